@@ -1,0 +1,52 @@
+//! Prints the seconds that Steady takes to read a report, and those of two bare quick-xml passes.
+//! `benchmarks/reports.py` runs it.
+
+use std::error::Error;
+use std::hint::black_box;
+use std::time::Instant;
+
+use quick_xml::Reader;
+use quick_xml::events::Event;
+use steady_core::junit;
+
+/// As in the server.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+fn bare_pass(xml: &[u8], with_attributes: bool) -> Outcome {
+    let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
+    loop {
+        match black_box(reader.read_event_into(&mut buffer)?) {
+            Event::Eof => return Ok(()),
+            Event::Start(tag) | Event::Empty(tag) if with_attributes => {
+                for attribute in tag.attributes() {
+                    black_box(attribute?);
+                }
+            }
+            _ => {}
+        }
+        buffer.clear();
+    }
+}
+
+fn main() -> Outcome {
+    let xml = std::fs::read(std::env::args().nth(1).ok_or("give a report's path")?)?;
+    let passes: [&dyn Fn() -> Outcome; 3] = [
+        &|| {
+            Ok(junit::read(&xml[..], junit::Limits::default())
+                .map(|report| drop(black_box(report)))?)
+        },
+        &|| bare_pass(&xml, false),
+        &|| bare_pass(&xml, true),
+    ];
+    for pass in passes {
+        // The server and the peers are warm when they meet a report.
+        pass()?;
+        let started = Instant::now();
+        pass()?;
+        println!("{}", started.elapsed().as_secs_f64());
+    }
+    Ok(())
+}

@@ -1,0 +1,264 @@
+//! Reads a target and a shard from a job's name. `docs/targets.md` gives the rules.
+
+use std::cmp::Reverse;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::target::Target;
+use crate::text::pattern;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct JobName {
+    /// The name less its shard and any list of changed components.
+    pub job: String,
+    pub target: Target,
+    pub shard: Option<u32>,
+    pub shards: Option<u32>,
+}
+
+pub fn read(name: &str) -> JobName {
+    let (rest, shard, shards) = split_shard(name);
+    JobName { job: without_components(&rest), target: read_target(name), shard, shards }
+}
+
+/// The device token in free text, such as `gfx94x` in `gfx94X-dcgpu`.
+pub fn device_in(text: &str) -> Option<String> {
+    first_match(&words(text), &[&DEVICES]).map(|(_, device)| device)
+}
+
+/// Whole-word patterns, each with the value it stands for; `$1` is its first group.
+struct Vocabulary(Vec<(Regex, &'static str)>);
+
+macro_rules! vocabularies {
+    ($($name:ident { $($source:expr => $value:literal,)+ })+) => {$(
+        static $name: LazyLock<Vocabulary> = LazyLock::new(|| {
+            Vocabulary(vec![$((pattern(&format!(r"(?-u:\b)(?:{})(?-u:\b)", $source)), $value)),+])
+        });
+    )+};
+}
+
+// `words` has turned each separator but the dot into a dash.
+vocabularies! {
+    ANDROID {
+        "android[0-9]*" => "android",
+    }
+    SYSTEMS {
+        "(?:linux|manylinux|ubuntu|debian|fedora|centos|rhel|sles|ubi)[0-9]*" => "linux",
+        "(?:windows|win)[0-9]*" => "windows",
+        "(?:macos|mac|osx|darwin)[0-9]*" => "macos",
+        "freebsd[0-9]*" => "freebsd",
+    }
+    CPUS {
+        "x86-64|x64|amd64" => "x86_64",
+        r"aarch64|arm64|ubuntu-[0-9]{2}\.[0-9]{2}-arm" => "aarch64",
+        "x86|i386|i686" => "x86",
+        "arm|armhf|armv7|arm32" => "arm",
+        "(riscv64|ppc64le|s390x)" => "$1",
+    }
+    BACKENDS {
+        "cuda(?:[0-9]+x?)?|cu[0-9]{3}|ctk[0-9]+" => "cuda",
+        "rocm[0-9]*|hip" => "rocm",
+        "metal|mps" => "metal",
+        "vulkan|vk|vkcts|radv" => "vulkan",
+        "opengl|gl|gles|glcts" => "opengl",
+        "d3d12|dx12" => "d3d12",
+        "directml|dml" => "directml",
+        "tensorrt|trt" => "tensorrt",
+        "level[-.]zero" => "level_zero",
+        "(opencl|webgpu|sycl|xpu|tpu|qnn|openvino|coreml)" => "$1",
+    }
+    CPU_BACKEND {
+        "cpu" => "cpu",
+    }
+    DEVICES {
+        concat!(
+            "(?:[0-9]+x)?(gfx[0-9]{2,4}[acx]?|mi[0-9]{2,3}[ax]?|navi[0-9][0-9x]|vega[0-9]{2}",
+            "|polaris[0-9]{2}|[rc]dna[0-9]|rtx(?:a|pro)?[0-9]{4}|a[2-8][0-9]{2}",
+            "|t4|l4|l40s?|a10g?|a100|v100|h20|h100|h200|h800|gh200|g?b[23]00|w7[89]00|r9700|v620|v710",
+            "|tahiti|hawaii|stoney|raven|renoir|cezanne|mendocino|raphael|vangogh",
+            "|pvc|bmg|dg2|arc|b5[78]0)",
+        ) => "$1",
+        "sm[-.]?([0-9]{2,3}[af]?)" => "sm_$1",
+        "gen[-.]?(9|11|12)" => "gen$1",
+        "ponte-vecchio" => "pvc",
+        "battlemage" => "bmg",
+    }
+    APPLE_DEVICES {
+        "(m[1-5])" => "$1",
+    }
+    TPU_DEVICES {
+        "(v[2-7][epx]?)" => "$1",
+    }
+}
+
+static NOISE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{\{.*?\}\}|(?-u:\b)x64=[0-9]"));
+static DEV_SETTING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:^|[^a-z0-9])dev=([a-z0-9_+:]+)"));
+
+fn read_target(name: &str) -> Target {
+    let lower = name.to_lowercase();
+    let lower = NOISE.replace_all(&lower, " ");
+    let (set_device, set_backend) =
+        DEV_SETTING.captures(&lower).map_or((None, None), |setting| read_dev_setting(&setting[1]));
+    let text = words(&DEV_SETTING.replace_all(&lower, " "));
+    let find =
+        |vocabularies: &[&Vocabulary]| first_match(&text, vocabularies).map(|(_, word)| word);
+
+    let os = find(&[&ANDROID]).or_else(|| find(&[&SYSTEMS]));
+    let backend = set_backend.or_else(|| find(&[&BACKENDS])).or_else(|| find(&[&CPU_BACKEND]));
+    let mut devices = vec![&*DEVICES];
+    if os.as_deref() == Some("macos") || backend.as_deref() == Some("metal") {
+        devices.push(&APPLE_DEVICES);
+    }
+    if backend.as_deref() == Some("tpu") {
+        devices.push(&TPU_DEVICES);
+    }
+    let device = set_device.or_else(|| find(&devices));
+    Target { os, cpu: find(&[&CPUS]), device, backend, emulated: false }
+}
+
+/// Splits tinygrad's `NULL:NAK:sm_120` into a device and a backend.
+fn read_dev_setting(setting: &str) -> (Option<String>, Option<String>) {
+    let mut device = None;
+    let mut backend = Vec::new();
+    for part in setting.split(':').filter(|part| !part.is_empty()) {
+        match first_match(&words(part), &[&DEVICES]) {
+            Some((length, token)) if length == part.len() && device.is_none() => {
+                device = Some(token)
+            }
+            _ => backend.push(part),
+        }
+    }
+    (device, (!backend.is_empty()).then(|| backend.join(":")))
+}
+
+/// Lower-case ASCII in which `\b` falls exactly between words.
+fn words(text: &str) -> String {
+    let fold = |c: char| match c {
+        '.' => '.',
+        c if c.is_ascii_alphanumeric() => c.to_ascii_lowercase(),
+        c if c.is_alphanumeric() => '_',
+        _ => '-',
+    };
+    text.chars().map(fold).collect()
+}
+
+/// The leftmost, then longest, match that does not follow the word `no`: its length and value.
+fn first_match(text: &str, vocabularies: &[&Vocabulary]) -> Option<(usize, String)> {
+    let follows_no =
+        |start: usize| text[..start].rsplit(['-', '.']).find(|w| !w.is_empty()) == Some("no");
+    let (found, regex, template) = vocabularies
+        .iter()
+        .flat_map(|vocabulary| &vocabulary.0)
+        .filter_map(|(regex, template)| {
+            Some((regex.find_iter(text).find(|found| !follows_no(found.start()))?, regex, template))
+        })
+        .min_by_key(|(found, ..)| (found.start(), Reverse(found.len())))?;
+    Some((found.len(), regex.replace(found.as_str(), *template).into_owned()))
+}
+
+/// In each form, `cut` is what leaves the name.
+static SHARD_FORMS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    [
+        r"(?:^|[^a-z0-9])(?<cut>(?:shard|part)[ _-]?(?<shard>[0-9]{1,6})(?:(?: of |/)(?<shards>[0-9]{1,6}))?)(?:[^a-z0-9]|$)",
+        r"\([a-z0-9_.-]+(?<cut>, (?<shard>[0-9]{1,6}), (?<shards>[0-9]{1,6})),",
+        r"(?<cut> (?<shard>[0-9]{1,6})/(?<shards>[0-9]{1,6}))$",
+        r"(?<cut>\((?<shard>[0-9]{1,2})\))$",
+    ]
+    .map(|source| pattern(&format!("(?i){source}")))
+});
+
+fn split_shard(name: &str) -> (String, Option<u32>, Option<u32>) {
+    let Some((form, found)) =
+        SHARD_FORMS.iter().find_map(|form| Some((form, form.captures(name)?)))
+    else {
+        return (name.into(), None, None);
+    };
+    let number = |group| found.name(group).and_then(|digits| digits.as_str().parse().ok());
+    // A nested name can give its shard twice, as in `Test (shard 1) / run (shard 1)`.
+    let mut rest = name.to_owned();
+    while let Some(cut) = form.captures(&rest).filter(|again| again["cut"] == found["cut"]) {
+        let range = cut.name("cut").map_or(0..rest.len(), |cut| cut.range());
+        rest = close_gap(&rest[..range.start], &rest[range.end..]);
+    }
+    (if rest.is_empty() { "tests".into() } else { rest }, number("shard"), number("shards"))
+}
+
+/// Joins the text around a cut, less the brackets and separators that held it.
+fn close_gap(before: &str, after: &str) -> String {
+    const SEPARATORS: [char; 5] = [' ', ',', '-', '_', ':'];
+    if let (Some(before), Some(after)) =
+        (before.strip_suffix(['(', '[']), after.strip_prefix([')', ']']))
+    {
+        return format!("{}{after}", before.trim_end()).trim().to_owned();
+    }
+    if before.is_empty() || before.ends_with(['(', '[']) {
+        return format!("{before}{}", after.trim_start_matches(SEPARATORS));
+    }
+    format!("{}{after}", before.trim_end_matches(SEPARATORS))
+        .trim_end_matches([' ', '/'])
+        .to_owned()
+}
+
+static COMPONENTS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\([^\s(),|]+(?:, ?[^\s(),|]+)* \| ([^()|]+)\)"));
+
+/// `Linux (rocprim,hipcub | gfx950)` becomes `Linux (gfx950)`. Without a device after the bar,
+/// as in `(Debug | x64)`, the words tell jobs apart and stay.
+fn without_components(name: &str) -> String {
+    let keep_device = |found: &regex::Captures<'_>| match device_in(&found[1]) {
+        Some(_) => format!("({})", &found[1]),
+        None => found[0].to_owned(),
+    };
+    COMPONENTS.replace_all(name, keep_device).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn targets() {
+        for (name, expected) in [
+            ("Ubuntu24.04 / amd64 / CUDA13 on 8xH200", "linux x86_64 h200 cuda"),
+            ("test (ubuntu-24.04-arm, cu128, SM 90a)", "linux aarch64 sm_90a cuda"),
+            ("linux-to-android x86_64 GLES a740", "android x86_64 a740 opengl"),
+            ("no_rocm hipblas x86avx2 (win11)", "windows - - -"),
+            ("cpu fallback, then Level-Zero on Ponte Vecchio", "- - pvc level_zero"),
+            ("smoke cpu x64=1 ${{ matrix.linux }}", "- - - cpu"),
+            ("Compile (DEV=NULL:NAK:sm_89) on mi300x", "- - sm_89 null:nak"),
+            ("Windows (DEV=CPU:X86)", "windows - - cpu:x86"),
+            ("osx m3", "macos - m3 -"),
+            ("milestone m3 v4", "- - - -"),
+            ("tpu v5p-8", "- - v5p tpu"),
+            ("gfx110X-all größet4", "- - gfx110x -"),
+        ] {
+            let Target { os, cpu, device, backend, .. } = read(name).target;
+            let fields = [os, cpu, device, backend].map(|field| field.unwrap_or("-".into()));
+            assert_eq!(fields.join(" "), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn shards_and_components_are_no_part_of_the_job() {
+        for (name, job, shard, shards) in [
+            ("Test fft (shard 2 of 4) (gfx90a)", "Test fft (gfx90a)", Some(2), Some(4)),
+            ("Test (cuda, Shard 0/3)", "Test (cuda)", Some(0), Some(3)),
+            ("Test (part-3, cuda)", "Test (cuda)", Some(3), None),
+            ("unit_shard_7", "unit", Some(7), None),
+            ("A (shard 1) / b (shard 1)", "A / b", Some(1), None),
+            ("py / test (slow, 3, 5, big.box)", "py / test (slow, big.box)", Some(3), Some(5)),
+            ("vk-cts 10/11", "vk-cts", Some(10), Some(11)),
+            ("Metal (2)", "Metal", Some(2), None),
+            ("shard 2", "tests", Some(2), None),
+            ("Python (312) counterpart 2", "Python (312) counterpart 2", None, None),
+            ("Linux (fft,blas | gfx950-dcgpu) / Build", "Linux (gfx950-dcgpu) / Build", None, None),
+            ("Linux (rand | gfx950-dcgpu) / Build", "Linux (gfx950-dcgpu) / Build", None, None),
+            ("MSVC (Debug | x64)", "MSVC (Debug | x64)", None, None),
+        ] {
+            let read = read(name);
+            assert_eq!((read.job.as_str(), read.shard, read.shards), (job, shard, shards));
+        }
+    }
+}

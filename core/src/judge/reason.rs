@@ -1,0 +1,200 @@
+//! Why a failure has its cause, in counts that can be checked by hand.
+
+use std::fmt;
+
+use crate::ids::Sha;
+use crate::prose::{count, number};
+use crate::stats::Rate;
+use crate::words::Cause;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    /// The base is in a breakage, here or in another job.
+    BaseIsBroken {
+        since: Sha,
+        runs: usize,
+        elsewhere: bool,
+    },
+    NeverPassedOnBase {
+        runs: usize,
+    },
+    BaseFailedToo {
+        commit: Sha,
+    },
+    /// It excuses nothing, since the change may be what broke the branch.
+    BranchFailsToo {
+        cause: Cause,
+        since: Sha,
+        is_base_known: bool,
+    },
+    /// This commit is the first of a regression.
+    BrokeHere {
+        runs: usize,
+    },
+    /// Over half of the run failed as it does on the base.
+    NothingTested,
+    /// `seen` is how many other changes lost a run to the same signature.
+    DiedTogether {
+        tests: u64,
+        seen: usize,
+    },
+    MachineFault,
+    BadRunner {
+        name: String,
+    },
+    Added,
+    NoHistory,
+    /// More than flakiness explains. `jobs` failed alike, this one included.
+    Unexplained {
+        before: Rate,
+        runs: usize,
+        jobs: usize,
+    },
+    MadeFlaky {
+        runs: usize,
+        passes_outside: u64,
+    },
+    /// It might be new, but unrelated tests failed beside it.
+    AmongStrays,
+    KnownFlake {
+        here: Rate,
+        elsewhere: u64,
+    },
+    TooLittleHistory {
+        before: Rate,
+        runs: usize,
+        jobs: usize,
+    },
+    /// A job that sums up others, with the worst of their causes.
+    Summary {
+        cause: Cause,
+        job: String,
+    },
+    Quarantined {
+        reason: String,
+    },
+    OutsideWindow,
+}
+
+impl Reason {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::BaseIsBroken { .. }
+            | Self::NeverPassedOnBase { .. }
+            | Self::BaseFailedToo { .. } => Cause::BrokenOnBase,
+            Self::DiedTogether { seen: 2.., .. }
+            | Self::NothingTested
+            | Self::MachineFault
+            | Self::BadRunner { .. } => Cause::Infra,
+            Self::BrokeHere { .. }
+            | Self::Added
+            | Self::Unexplained { .. }
+            | Self::MadeFlaky { .. } => Cause::New,
+            Self::KnownFlake { .. } => Cause::Flaky,
+            Self::Summary { cause, .. } | Self::BranchFailsToo { cause, .. } => *cause,
+            Self::Quarantined { .. } => Cause::Quarantined,
+            Self::DiedTogether { .. }
+            | Self::NoHistory
+            | Self::AmongStrays
+            | Self::TooLittleHistory { .. }
+            | Self::OutsideWindow => Cause::Unknown,
+        }
+    }
+}
+
+fn record(before: Rate) -> String {
+    match before.count {
+        0 => format!("Never failed this way in {} here", count(before.total, "other run")),
+        flakes => format!(
+            "Flaked this way in {} of {} here",
+            number(flakes),
+            count(before.total, "other run")
+        ),
+    }
+}
+
+/// The record, and how widely the test fails now.
+fn comparison(before: Rate, runs: usize, jobs: usize) -> String {
+    let mut text = record(before);
+    text.extend((runs > 1).then(|| format!(", and now {runs} times in a row")));
+    text.extend((jobs > 1).then(|| format!(". It fails alike in {jobs} jobs")));
+    text + "."
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BaseIsBroken { since, runs, elsewhere } => {
+                let place = if *elsewhere { " in another job" } else { "" };
+                write!(
+                    f,
+                    "Fails this way on the base{place} since {}, in {}.",
+                    since.short(),
+                    count(*runs, "run")
+                )
+            }
+            Self::NeverPassedOnBase { runs: 1 } => {
+                write!(f, "Failed this way in its only run on the branch.")
+            }
+            Self::NeverPassedOnBase { runs } => {
+                write!(f, "Has not passed here in {} of the branch.", count(*runs, "run"))
+            }
+            Self::BaseFailedToo { commit } => {
+                write!(f, "Failed this way on the base too, at {}.", commit.short())
+            }
+            Self::BranchFailsToo { since, is_base_known, .. } => write!(
+                f,
+                "The branch fails this way too, since {}, but this change's base is {}.",
+                since.short(),
+                if *is_base_known { "older" } else { "unknown" }
+            ),
+            Self::BrokeHere { runs } => {
+                write!(f, "Passed before this commit, and then failed {}.", count(*runs, "time"))
+            }
+            Self::NothingTested => {
+                write!(f, "Most of the run fails as it does on the base, so nothing was tested.")
+            }
+            Self::DiedTogether { tests, seen } => {
+                write!(f, "{} died together", count(*tests, "test"))?;
+                if *seen > 1 {
+                    write!(f, ", as they have on {seen} other changes")?;
+                }
+                write!(f, "; run it again.")
+            }
+            Self::MachineFault => write!(f, "The error lays it on the machine; run it again."),
+            Self::BadRunner { name } => {
+                write!(f, "{name} is failing unrelated tests; run it again.")
+            }
+            Self::Added => write!(f, "This change adds the test."),
+            Self::NoHistory => write!(f, "There is no passing run to compare it with yet."),
+            Self::Unexplained { before, runs, jobs } => {
+                f.write_str(&comparison(*before, *runs, *jobs))
+            }
+            Self::MadeFlaky { runs, passes_outside } => write!(
+                f,
+                "This change makes it flaky: it failed in {runs} of its runs, and in none of {} outside it.",
+                number(*passes_outside)
+            ),
+            Self::AmongStrays => write!(
+                f,
+                "Unrelated tests failed in this one run, as on a bad machine; run it again."
+            ),
+            Self::KnownFlake { here: Rate { count: 0, .. }, elsewhere } => {
+                write!(f, "Flaked this way {} in other jobs.", count(*elsewhere, "time"))
+            }
+            Self::KnownFlake { here, .. } => write!(f, "{}.", record(*here)),
+            Self::TooLittleHistory { before, runs, jobs } => {
+                let doubt = match runs + jobs > 2 {
+                    true => "That is more than a usual flake, though short of proof.",
+                    false => "That is too little to tell; run it again.",
+                };
+                write!(f, "{} {doubt}", comparison(*before, *runs, *jobs))
+            }
+            Self::Summary { job, .. } => {
+                write!(f, "It sums up other jobs, and failed because of {job}.")
+            }
+            Self::Quarantined { reason } => write!(f, "Quarantined: {reason}"),
+            Self::OutsideWindow => write!(f, "The run is older than the history that is judged."),
+        }
+    }
+}

@@ -1,0 +1,407 @@
+//! Walks the XML once, keeping only the open elements and the cases read so far.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use super::element::{Children, RawFailure, attributes, clean_output, name_from, seconds_from};
+use super::fold::{Folder, Repeats, SuiteNumber};
+use super::huge::append;
+use super::input::{LineCounter, decode, resolve_reference, unescape};
+use super::{Case, Limits, Refusal, RefusalCause, Report};
+use crate::text::{clean_name, shorten};
+use crate::words::Verdict;
+
+/// CTest fails the run for these, yet writes the test as skipped.
+const CTEST_NOT_STARTED: [&str; 3] =
+    ["Unable to find executable", "Fixture dependency failed", "Required Files Missing"];
+const MOST_FAULTS: usize = 20;
+/// A suite can declare any number of tests.
+const MOST_RESERVED: usize = 100_000;
+
+pub fn read(bytes: impl Read, limits: Limits) -> Result<Report, Refusal> {
+    let text = decode(bytes).map_err(|error| Refusal {
+        line: 1,
+        cause: RefusalCause::Unreadable(error.into()),
+        began_as_a_report: false,
+    })?;
+    let mut xml = Reader::from_reader(LineCounter::new(text));
+    let mut walk = Walk { limits, ..Walk::default() };
+    let mut buffer = Vec::new();
+    loop {
+        buffer.clear();
+        xml.get_mut().start_event();
+        let step = match xml.read_event_into(&mut buffer) {
+            Ok(Event::Eof) if walk.root_closed => return Ok(walk.finish()),
+            Ok(event) => walk.step(event),
+            Err(error) => Err(walk.explain(error)),
+        };
+        step.map_err(|cause| Refusal {
+            line: xml.get_ref().line(),
+            cause,
+            began_as_a_report: !walk.root_tag.is_empty(),
+        })?;
+    }
+}
+
+enum Open {
+    Root,
+    Suite(Suite),
+    Case(OpenCase),
+    Failure(FailureRole, Box<RawFailure>),
+    /// `system-out` or `system-err`.
+    Output(String),
+    Other,
+}
+
+#[derive(Clone, Copy)]
+enum FailureRole {
+    Final,
+    BeforeAPass,
+    BeforeAnotherFailure,
+}
+
+#[derive(Default)]
+struct Suite {
+    number: SuiteNumber,
+    name: String,
+    /// The non-empty names of this suite and those around it.
+    path: String,
+    hostname: String,
+    declared_tests: Option<usize>,
+    elements: usize,
+    last_case: usize,
+    is_pytest: bool,
+    output: String,
+}
+
+struct OpenCase {
+    case: Case,
+    repeats: Repeats,
+    status_not_run: bool,
+    status_failed: bool,
+    children: Children,
+}
+
+#[derive(Default)]
+struct Walk {
+    limits: Limits,
+    open: Vec<Open>,
+    root_name: String,
+    root_tag: String,
+    root_closed: bool,
+    is_playwright: bool,
+    elements: usize,
+    suites_opened: SuiteNumber,
+    suites_with_surplus: foldhash::HashSet<SuiteNumber>,
+    /// Neighbouring cases nearly always share their suite.
+    last_suite_name: Arc<str>,
+    folder: Folder,
+    faults: Vec<String>,
+}
+
+impl Walk {
+    fn step(&mut self, event: Event<'_>) -> Result<(), RefusalCause> {
+        match event {
+            Event::Start(tag) => self.open(&tag),
+            // Nearly every element of a large report is a test that passed.
+            Event::Empty(tag) if tag.name().0 == "testcase" && self.is_in_a_suite() => {
+                let case = self.open_case(&tag)?;
+                self.close_case(case)
+            }
+            Event::Empty(tag) => self.open(&tag).and_then(|()| self.close()),
+            Event::End(_) => self.close(),
+            Event::Text(text) => self.text(&text),
+            Event::CData(text) => self.text(&text),
+            Event::GeneralRef(name) => {
+                self.text(resolve_reference(&name)?.encode_utf8(&mut [0; 4]))
+            }
+            Event::Eof if self.open.is_empty() => Err(RefusalCause::Empty),
+            Event::Eof => Err(self.cut_off()),
+            Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) => Ok(()),
+        }
+    }
+
+    fn is_in_a_suite(&self) -> bool {
+        matches!(self.open.last(), Some(Open::Suite(_))) && self.open.len() < self.limits.nesting
+    }
+
+    fn explain(&self, error: quick_xml::Error) -> RefusalCause {
+        use quick_xml::errors::SyntaxError::InvalidBangMarkup;
+        match error {
+            quick_xml::Error::Io(error) => RefusalCause::Unreadable(error),
+            // Every other syntax error is markup left open at the end of the input.
+            quick_xml::Error::Syntax(syntax) if syntax != InvalidBangMarkup => self.cut_off(),
+            other => RefusalCause::IllFormed(shorten(&clean_name(&other.to_string()), 200)),
+        }
+    }
+
+    fn cut_off(&self) -> RefusalCause {
+        let innermost = self.open.iter().rev().find_map(|open| match open {
+            Open::Case(_) => Some("testcase"),
+            Open::Suite(_) => Some("testsuite"),
+            Open::Root => Some("testsuites"),
+            _ => None,
+        });
+        RefusalCause::CutOff(innermost.unwrap_or("?xml").into())
+    }
+
+    fn open(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+        let name = tag.local_name().into_inner();
+        if self.open.len() >= self.limits.nesting {
+            return Err(RefusalCause::TooDeep(self.limits.nesting));
+        }
+        if self.open.is_empty() {
+            self.open_root(name, tag)?;
+        }
+        let failure = |role| Ok(Open::Failure(role, Box::new(RawFailure::from_tag(tag)?)));
+        let open = match (name, self.open.last()) {
+            ("testcase", _) => Open::Case(self.open_case(tag)?),
+            ("testsuite", _) => Open::Suite(self.open_suite(tag)?),
+            ("testsuites", _) => Open::Root,
+            ("failure" | "error", Some(Open::Case(_) | Open::Suite(_))) => {
+                failure(FailureRole::Final)?
+            }
+            ("failure" | "error", Some(Open::Root)) => {
+                let message = RawFailure::from_tag(tag)?.message;
+                self.note_fault(format!(
+                    "The report itself has an error: {}",
+                    clean_name(&message)
+                ));
+                Open::Other
+            }
+            ("flakyFailure" | "flakyError", Some(Open::Case(_))) => {
+                failure(FailureRole::BeforeAPass)?
+            }
+            ("rerunFailure" | "rerunError", Some(Open::Case(_))) => {
+                failure(FailureRole::BeforeAnotherFailure)?
+            }
+            ("system-out" | "system-err", _) => Open::Output(String::new()),
+            ("skipped", _) => self.note_skip(tag).map(|()| Open::Other)?,
+            ("property", _) => self.note_property(tag).map(|()| Open::Other)?,
+            _ => Open::Other,
+        };
+        self.open.push(open);
+        Ok(())
+    }
+
+    fn open_root(&mut self, name: &str, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+        if self.root_closed {
+            return Err(RefusalCause::IllFormed(format!(
+                "another element follows </{}>; send each report as its own file",
+                self.root_tag
+            )));
+        }
+        if !matches!(name, "testsuites" | "testsuite") {
+            return Err(RefusalCause::OtherRoot(shorten(&clean_name(name), 60)));
+        }
+        let [id, root_name] = attributes(tag, ["id", "name"])?;
+        self.is_playwright = name == "testsuites" && id.is_some() && root_name.is_some();
+        self.root_name = root_name.unwrap_or_default().into_owned();
+        self.root_tag = name.into();
+        Ok(())
+    }
+
+    fn suite(&self) -> Option<&Suite> {
+        self.open.iter().rev().find_map(|open| match open {
+            Open::Suite(suite) => Some(suite),
+            _ => None,
+        })
+    }
+
+    fn open_suite(&mut self, tag: &BytesStart<'_>) -> Result<Suite, RefusalCause> {
+        let [name, hostname, tests] = attributes(tag, ["name", "hostname", "tests"])?;
+        let name = name_from(name.as_deref())?.into_owned();
+        let declared_tests: Option<usize> = tests.and_then(|tests| tests.trim().parse().ok());
+        self.folder.reserve(declared_tests.unwrap_or(0).min(MOST_RESERVED));
+        self.suites_opened += 1;
+        let outer = self.suite();
+        let path = match outer.map_or("", |outer| &outer.path) {
+            "" => name.clone(),
+            outer if name.is_empty() => outer.to_owned(),
+            outer => clean_name(&format!("{outer} / {name}")).into_owned(),
+        };
+        Ok(Suite {
+            number: self.suites_opened,
+            is_pytest: name == "pytest" || outer.is_some_and(|outer| outer.is_pytest),
+            hostname: name_from(hostname.as_deref())?.into_owned(),
+            declared_tests,
+            name,
+            path,
+            ..Suite::default()
+        })
+    }
+
+    fn open_case(&mut self, tag: &BytesStart<'_>) -> Result<OpenCase, RefusalCause> {
+        let [classname, name, time, status] =
+            attributes(tag, ["classname", "name", "time", "status"])?;
+        let classname = name_from(classname.as_deref())?;
+        let no_suite = Suite::default();
+        let suite = self.suite().unwrap_or(&no_suite);
+        let is_pytest = suite.is_pytest || self.root_name == "pytest tests";
+        let is_node = !is_pytest && classname == "test";
+        let repeats = if is_pytest {
+            Repeats::Pytest
+        } else if is_node || suite.hostname == "tbd" || self.root_name == "jest tests" {
+            Repeats::Namesakes
+        } else {
+            Repeats::Attempts
+        };
+        let with_project;
+        let suite_name = if classname.is_empty() || (is_node && !suite.path.is_empty()) {
+            &suite.path
+        } else if self.is_playwright && classname == suite.name && !suite.hostname.is_empty() {
+            with_project = clean_name(&format!("{classname} [{}]", suite.hostname)).into_owned();
+            &with_project
+        } else {
+            &*classname
+        };
+        if *self.last_suite_name != *suite_name {
+            self.last_suite_name = suite_name.into();
+        }
+        let (name, seconds) = (name_from(name.as_deref())?, seconds_from(time.as_deref()));
+        Ok(OpenCase {
+            case: Case::new(self.last_suite_name.clone(), &name, Verdict::Passed, seconds),
+            repeats,
+            status_not_run: matches!(status.as_deref(), Some("notrun" | "disabled")),
+            status_failed: matches!(
+                status.as_deref(),
+                Some("fail" | "failed" | "failure" | "error")
+            ),
+            children: Children::default(),
+        })
+    }
+
+    fn note_skip(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+        let Some(Open::Case(open)) = self.open.last_mut() else { return Ok(()) };
+        let [kind, message] = attributes(tag, ["type", "message"])?;
+        let message = unescape(message.as_deref().unwrap_or_default())?;
+        open.children.add_skip(kind.as_deref().unwrap_or_default(), &message);
+        let never_started = open.status_not_run && CTEST_NOT_STARTED.contains(&&*message);
+        if never_started {
+            let fault = format!("{}: {message}", open.case.name);
+            self.note_fault(fault);
+        }
+        Ok(())
+    }
+
+    fn note_fault(&mut self, fault: String) {
+        if self.faults.len() < MOST_FAULTS {
+            self.faults.push(fault);
+        }
+    }
+
+    fn note_property(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+        if self.is_playwright
+            && let [.., Open::Case(open), Open::Other] = &mut self.open[..]
+        {
+            let [name] = attributes(tag, ["name"])?;
+            open.children.has_fail_property |= name.as_deref() == Some("fail");
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str) -> Result<(), RefusalCause> {
+        match &mut self.open[..] {
+            [.., Open::Output(output)] => append(output, text),
+            // Surefire and Playwright wrap the trace in `stackTrace`.
+            [.., Open::Failure(_, failure), Open::Other] => {
+                if failure.trace.trim_start().is_empty() {
+                    failure.trace.clear();
+                }
+                append(&mut failure.trace, text);
+            }
+            [.., Open::Failure(_, failure)] => append(&mut failure.trace, text),
+            [] if text.trim().is_empty() => {}
+            [] if self.root_closed => {
+                return Err(RefusalCause::IllFormed(format!("text follows </{}>", self.root_tag)));
+            }
+            [] => return Err(RefusalCause::NotXml),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), RefusalCause> {
+        let closed = self.open.pop();
+        self.root_closed = self.open.is_empty();
+        match (closed, self.open.last_mut()) {
+            (Some(Open::Case(open)), _) => self.close_case(open)?,
+            (Some(Open::Suite(suite)), _) => self.close_suite(&suite),
+            (Some(Open::Failure(role, failure)), Some(Open::Case(open))) => match role {
+                FailureRole::Final => open.children.add_failure(failure),
+                FailureRole::BeforeAPass => open.children.add_retried(*failure, true),
+                FailureRole::BeforeAnotherFailure => open.children.add_retried(*failure, false),
+            },
+            (Some(Open::Failure(_, failure)), Some(Open::Suite(suite))) => {
+                let case = Case::new(suite.path.as_str().into(), "", Verdict::Failed, None);
+                let mut children = Children::default();
+                children.add_failure(failure);
+                let repeats = Repeats::Namesakes;
+                self.close_case(OpenCase {
+                    case,
+                    repeats,
+                    status_not_run: false,
+                    status_failed: false,
+                    children,
+                })?;
+            }
+            (Some(Open::Output(text)), Some(outer)) => {
+                let output = match outer {
+                    Open::Case(open) => &mut open.children.output,
+                    Open::Failure(_, failure) => &mut failure.output,
+                    Open::Suite(suite) => &mut suite.output,
+                    _ => return Ok(()),
+                };
+                append(output, text.trim_end());
+                output.push('\n');
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn close_case(&mut self, open: OpenCase) -> Result<(), RefusalCause> {
+        self.elements += 1;
+        if self.elements > self.limits.cases {
+            return Err(RefusalCause::TooManyCases(self.limits.cases));
+        }
+        let OpenCase { mut case, repeats, status_not_run, status_failed, children } = open;
+        case.verdict = children.verdict(status_not_run);
+        if status_failed && case.verdict == Verdict::Passed {
+            self.note_fault(format!(
+                "{}: its status says that it failed, but it holds no failure",
+                case.name
+            ));
+        }
+        if case.verdict >= Verdict::Flaky {
+            case.failed_tries = children.into_failed_tries(case.seconds);
+        }
+        let position = self.folder.add(case, self.suite().map_or(0, |suite| suite.number), repeats);
+        if let Some(Open::Suite(suite)) = self.open.last_mut() {
+            suite.elements += 1;
+            suite.last_case = position;
+        }
+        Ok(())
+    }
+
+    fn close_suite(&mut self, suite: &Suite) {
+        if suite.declared_tests.is_some_and(|declared| suite.elements > declared) {
+            self.suites_with_surplus.insert(suite.number);
+        }
+        // Bazel wraps each test program in a suite of one, and puts its log on the suite.
+        if suite.elements == 1
+            && let [only_try] = &mut self.folder.case_mut(suite.last_case).failed_tries[..]
+            && only_try.text.output.is_empty()
+        {
+            only_try.text.output = clean_output(&suite.output);
+        }
+    }
+
+    fn finish(self) -> Report {
+        let cases = self.folder.finish(|suite| self.suites_with_surplus.contains(&suite));
+        Report { cases, faults: self.faults }
+    }
+}

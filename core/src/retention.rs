@@ -1,0 +1,198 @@
+//! How long detail is kept, and when a day is summarised. docs/retention.md gives the method.
+//!
+//! Days are UTC days, counted from 1970.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::Deserialize;
+
+use crate::judge::WINDOW_DAYS;
+use crate::time::{DAY_MS, Time};
+
+/// How long summaries and past judgements are kept.
+pub const SUMMARY_DAYS: i64 = 731;
+/// Age counts back from a day only if so many others in the window before it have runs.
+const WITNESS_DAYS: usize = 2;
+
+const WEEK: i64 = 7;
+const LOOKBACK_DAYS: i64 = 10;
+const HINDSIGHT_DAYS: i64 = WINDOW_DAYS as i64 - WEEK - LOOKBACK_DAYS;
+
+pub fn start_of(day: i64) -> Time {
+    Time(day.saturating_mul(DAY_MS))
+}
+
+/// `2026-12-18`
+pub fn date(day: i64) -> String {
+    start_of(day).utc().date_naive().to_string()
+}
+
+/// No fewer than the days that are judged.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct KeptDays(i64);
+
+impl TryFrom<i64> for KeptDays {
+    type Error = String;
+
+    fn try_from(days: i64) -> Result<Self, String> {
+        (days >= WINDOW_DAYS as i64).then_some(Self(days)).ok_or(format!(
+            "the last {WINDOW_DAYS} days are judged, so retention must keep at least {WINDOW_DAYS}, not {days}; to keep everything, set enabled = false"
+        ))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub enabled: bool,
+    /// For commits of tracked branches.
+    pub days: KeptDays,
+    /// For all other commits, and never more than `days`.
+    pub pull_days: KeptDays,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { enabled: true, days: KeptDays(90), pull_days: KeptDays(45) }
+    }
+}
+
+/// The first day that is kept, of each kind of thing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Horizons {
+    pub tracked: i64,
+    pub pulls: i64,
+    pub summaries: i64,
+    /// The day that they count back from.
+    pub anchor: i64,
+}
+
+impl Retention {
+    /// `None` while nothing may be deleted. `active` holds the days with runs, in order. What a
+    /// backfill reaches is kept, or each poll would fetch it again.
+    pub fn horizons(self, active: &[i64], backfill_days: i64) -> Option<Horizons> {
+        // One run with a wild time is the project's latest, and must not age all the others.
+        let is_witnessed = |days: &&[i64]| days[WITNESS_DAYS] - days[0] <= WINDOW_DAYS as i64;
+        let anchor = active.windows(WITNESS_DAYS + 1).rfind(is_witnessed)?[WITNESS_DAYS];
+        let back = |days: i64| anchor.saturating_sub(days.max(backfill_days));
+        self.enabled.then(|| Horizons {
+            tracked: back(self.days.0),
+            pulls: back(self.pull_days.0.min(self.days.0)),
+            summaries: back(self.days.0.max(SUMMARY_DAYS)),
+            anchor,
+        })
+    }
+}
+
+/// The runs that a day has now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DayOfRuns {
+    pub runs: u64,
+    /// The project's revision when the last of them changed.
+    pub revision: i64,
+}
+
+/// What a day's summaries were made from.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordedDay {
+    pub from: DayOfRuns,
+    /// Some of its runs may be gone, so its summaries are final.
+    pub sealed: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Calendar {
+    pub active: BTreeMap<i64, DayOfRuns>,
+    pub recorded: BTreeMap<i64, RecordedDay>,
+}
+
+/// The days that a day is judged among: a window around its week.
+pub fn days_around(day: i64) -> Range<i64> {
+    let week = day - day.rem_euclid(WEEK);
+    week - LOOKBACK_DAYS..week + WEEK + HINDSIGHT_DAYS
+}
+
+impl Calendar {
+    pub fn runs_on(&self, day: i64) -> u64 {
+        self.active.get(&day).map_or(0, |day| day.runs)
+    }
+
+    /// Whether a run of this day, or of its hindsight, changed after a revision.
+    fn changed_after(&self, day: i64, revision: i64) -> bool {
+        self.active.range(day..days_around(day).end).any(|(_, runs)| runs.revision > revision)
+    }
+
+    fn is_recorded(&self, day: i64) -> bool {
+        self.recorded.get(&day).is_some_and(|RecordedDay { from, sealed }| {
+            *sealed || (from.runs == self.runs_on(day) && !self.changed_after(day, from.revision))
+        })
+    }
+
+    /// The days from `first` on that have all their hindsight and no true summaries, in order.
+    pub fn days_to_record(&self, first: i64) -> Vec<i64> {
+        let latest = self.active.keys().next_back().copied().unwrap_or(i64::MIN);
+        let mut days = Vec::from_iter(self.active.keys().chain(self.recorded.keys()).copied());
+        days.retain(|&day| {
+            day >= first && days_around(day).end <= latest && !self.is_recorded(day)
+        });
+        days.sort_unstable();
+        days.dedup();
+        days
+    }
+
+    /// Whether a day's runs may go: it is summarised, and nothing has come for it since the
+    /// revision `quiet`, as would while an import is half-way through it.
+    pub fn is_settled(&self, day: i64, quiet: i64) -> bool {
+        let is_sealed = self.recorded.get(&day).is_some_and(|day| day.sealed);
+        is_sealed || (self.is_recorded(day) && !self.changed_after(day, quiet))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn age_counts_back_from_the_latest_day_that_others_bear_out() {
+        let anchor = |days: &[i64]| Some(Retention::default().horizons(days, 0)?.anchor);
+        assert_eq!(anchor(&[1, 2, 3, 4]), Some(4));
+        assert_eq!(anchor(&[1, 2, 3, 900]), Some(3));
+        assert_eq!(anchor(&[1, 2, 3, 900, 901]), Some(3));
+        assert_eq!(anchor(&[1, 2, 3, 900, 901, 930]), Some(930));
+        assert_eq!(anchor(&[-700_000, 1, 900]), None);
+    }
+
+    #[test]
+    fn pulls_never_outlast_branches_and_a_backfill_is_kept() {
+        let kept = |days, backfill_days| {
+            let retention = Retention { days: KeptDays(days), ..Retention::default() };
+            let horizons = retention.horizons(&[-2, -1, 0], backfill_days).unwrap();
+            [horizons.tracked, horizons.pulls, horizons.summaries].map(i64::abs)
+        };
+        assert_eq!(kept(90, 30), [90, 45, 731]);
+        assert_eq!(kept(30, 0), [30, 30, 731]);
+        assert_eq!(kept(90, 60), [90, 60, 731]);
+        assert_eq!(kept(1000, 0), [1000, 45, 1000]);
+    }
+
+    #[test]
+    fn a_day_is_recorded_again_until_it_is_sealed_and_settles_once_it_is_quiet() {
+        let day = |revision| DayOfRuns { runs: 1, revision };
+        let mut calendar = Calendar::default();
+        calendar.active.extend([(0, day(1)), (19, day(2))]);
+        assert!(calendar.days_to_record(0).is_empty());
+        calendar.active.insert(20, day(3));
+        assert_eq!(calendar.days_to_record(0), [0]);
+        assert!(!calendar.is_settled(0, 3));
+
+        calendar.recorded.insert(0, RecordedDay { from: day(3), sealed: false });
+        assert!(calendar.days_to_record(0).is_empty());
+        assert_eq!([1, 2].map(|quiet| calendar.is_settled(0, quiet)), [false, true]);
+        calendar.active.insert(19, day(4));
+        assert_eq!(calendar.days_to_record(0), [0]);
+        calendar.recorded.insert(0, RecordedDay { from: day(3), sealed: true });
+        assert!(calendar.days_to_record(0).is_empty());
+    }
+}

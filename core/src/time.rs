@@ -1,0 +1,86 @@
+//! Instants, as milliseconds since 1970 in UTC.
+
+use std::fmt;
+use std::str::FromStr;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::{Deserialize, Serialize};
+
+pub const MINUTE_MS: i64 = 60_000;
+pub const HOUR_MS: i64 = 60 * MINUTE_MS;
+pub const DAY_MS: i64 = 24 * HOUR_MS;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+
+    pub fn plus_ms(self, ms: i64) -> Self {
+        Self(self.0.saturating_add(ms))
+    }
+
+    pub fn seconds_since(self, earlier: Self) -> f64 {
+        (self.0 - earlier.0) as f64 / 1000.0
+    }
+
+    /// Days since 1970.
+    pub fn day(self) -> i64 {
+        self.0.div_euclid(DAY_MS)
+    }
+}
+
+impl FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        DateTime::parse_from_rfc3339(text)
+            // An unescaped `+` in a query arrives as a space.
+            .or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")))
+            .map(|time| Self(time.timestamp_millis()))
+            .map_err(|_| "use RFC 3339, such as 2026-12-18T14:05:00Z".into())
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.utc().to_rfc3339_opts(SecondsFormat::AutoSi, true))
+    }
+}
+
+/// The whole UTC days that end with the day of `end`.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub end: Time,
+    pub days: usize,
+}
+
+impl Window {
+    pub fn start(self) -> Time {
+        self.day_start(0)
+    }
+
+    pub fn day_start(self, index: usize) -> Time {
+        Time((self.end.day() + 1 - self.days as i64 + index as i64) * DAY_MS)
+    }
+
+    pub fn day_index(self, time: Time) -> Option<usize> {
+        let index = usize::try_from(time.day() - self.start().day()).ok()?;
+        (index < self.days).then_some(index)
+    }
+
+    /// Sorts values into one list per day.
+    pub fn by_day<T>(self, values: impl IntoIterator<Item = (Time, T)>) -> Vec<Vec<T>> {
+        let mut days: Vec<Vec<T>> = (0..self.days).map(|_| Vec::new()).collect();
+        for (time, value) in values {
+            if let Some(index) = self.day_index(time) {
+                days[index].push(value);
+            }
+        }
+        days
+    }
+}
