@@ -1,0 +1,200 @@
+//! Facts about commits and pulls, and the checks that are derived from them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use steady_core::digest::Digest;
+use steady_core::forge::{self, Fact};
+use steady_core::ids::{ProjectId, Sha};
+use steady_core::params::Params;
+use steady_core::rules::Rule;
+use steady_core::source::Source;
+use steady_core::time::Time;
+use steady_core::words::{Forge, PullState};
+
+use crate::db::{Db, placeholders};
+use crate::deletion::run::deleted_identities;
+use crate::derive::Derivation;
+use crate::value::{Row, ToValue, Value, args};
+use crate::{Commit, Error, Result, Store, commits, sources};
+
+/// What one delivery or one reply said.
+#[derive(Debug, Default)]
+pub struct News {
+    /// For each commit, its parent, title and time where given, and the facts about it.
+    pub commits: BTreeMap<Sha, (Params, Vec<Fact>)>,
+    pub pulls: Vec<ForgePull>,
+    pub default_branch: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct ForgePull {
+    pub number: u32,
+    pub title: Option<String>,
+    pub author: Option<String>,
+    pub state: PullState,
+    pub head: Sha,
+    pub base_branch: Option<String>,
+    pub merged_at: Option<Time>,
+    pub updated_at: Time,
+}
+
+#[derive(Clone, Copy)]
+pub struct Learning<'a> {
+    pub project: ProjectId,
+    pub forge: Forge,
+    pub rules: &'a [Rule],
+    /// As configured, which outranks the forge's.
+    pub default_branch: Option<&'a str>,
+    pub now: Time,
+}
+
+impl Store {
+    /// Adds the news to what is known, all or nothing.
+    pub async fn learn(&self, learning: Learning<'_>, news: &News) -> Result<()> {
+        let Learning { project, rules, now, .. } = learning;
+        let (mut db, locked) = self.lock_project(project).await?;
+        let default_branch = news.default_branch.as_deref().or(locked.default_branch.as_deref());
+        if default_branch != locked.default_branch.as_deref() {
+            db.execute(
+                "UPDATE projects SET default_branch = $2 WHERE id = $1",
+                args![project, default_branch],
+            )
+            .await?;
+        }
+        let default_branch = learning.default_branch.or(default_branch);
+        for (sha, (about, facts)) in &news.commits {
+            let before = commits::find(&mut db, project, sha).await?;
+            let commit = commits::merge(
+                &mut db,
+                project,
+                &Params { commit: Some(sha.clone()), ..about.clone() },
+                now,
+            )
+            .await?;
+            if add_facts(&mut db, &commit, facts).await?
+                && replace_checks(&mut db, learning, &commit, default_branch).await?
+            {
+                Derivation { db: &mut db, project, commit: commit.id, rules }.run(None).await?;
+            } else if before.as_ref() != Some(&commit) {
+                commits::place(&mut db, project, commit.id).await?;
+            }
+        }
+        for pull in &news.pulls {
+            save_pull(&mut db, project, pull, now).await?;
+        }
+        db.commit().await
+    }
+
+    /// The checks that the forge's facts about a commit amount to.
+    pub async fn forge_checks(&self, project: ProjectId, sha: &Sha) -> Result<Vec<Params>> {
+        let mut db = self.pools.reader();
+        let Some(commit) = commits::find(&mut db, project, sha).await? else {
+            return Ok(Vec::new());
+        };
+        Ok(sources::from_forge(&mut db, commit.id)
+            .await?
+            .into_iter()
+            .map(|source| source.params)
+            .collect())
+    }
+}
+
+/// So that a fact keeps its key when a later version adds a field.
+fn without_nulls(json: serde_json::Value) -> serde_json::Value {
+    let serde_json::Value::Object(fields) = json else { return json };
+    fields
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(name, value)| (name, without_nulls(value)))
+        .collect()
+}
+
+/// Returns whether any was new.
+async fn add_facts(db: &mut Db, commit: &Commit, facts: &[Fact]) -> Result<bool> {
+    let texts: Vec<String> = facts
+        .iter()
+        .map(|fact| serde_json::to_value(fact).map(|json| without_nulls(json).to_string()))
+        .collect::<serde_json::Result<_>>()
+        .map_err(Error::corrupt)?;
+    let added = db.insert(
+        "forge_facts (commit_id, fact_key, fact)",
+        "ON CONFLICT DO NOTHING",
+        &texts,
+        |text| {
+            [
+                Value::Integer(Some(commit.id.0)),
+                Value::Integer(Some(Digest::of(&[text]).short())),
+                text.to_value(),
+            ]
+        },
+    );
+    Ok(added.await? > 0)
+}
+
+/// Returns whether any check changed.
+async fn replace_checks(
+    db: &mut Db,
+    learning: Learning<'_>,
+    commit: &Commit,
+    default_branch: Option<&str>,
+) -> Result<bool> {
+    let read =
+        |row: &Row| serde_json::from_str(&row.get::<String>("fact")?).map_err(Error::corrupt);
+    let facts: Vec<Fact> =
+        db.all("SELECT fact FROM forge_facts WHERE commit_id = $1", args![commit.id], read).await?;
+    let mut stored: HashMap<Digest, Source> = sources::from_forge(db, commit.id)
+        .await?
+        .into_iter()
+        .map(|source| (source.key(), source))
+        .collect();
+    let mut changed = false;
+    let mut checks =
+        forge::checks(learning.forge, &commit.sha, &facts, default_branch, learning.now);
+    let deleted = deleted_identities(db, commit.id).await?;
+    checks.retain(|check| !deleted.contains(&check.identity().short()));
+    for check in checks {
+        if stored.remove(&check.key()).is_none_or(|old| {
+            (&old.params, old.build_open, old.build_ended)
+                != (&check.params, check.build_open, check.build_ended)
+        }) {
+            sources::save(db, commit.id, &check).await?;
+            changed = true;
+        }
+    }
+    if !stored.is_empty() {
+        sources::delete(db, &Vec::from_iter(stored.values().map(|source| source.id))).await?;
+    }
+    Ok(changed || !stored.is_empty())
+}
+
+/// The newest sighting stands. Times are whole seconds, so within one the later state does, and
+/// then whichever keeps the outcome the same in any order.
+async fn save_pull(db: &mut Db, project: ProjectId, pull: &ForgePull, now: Time) -> Result<()> {
+    let head = commits::merge(
+        db,
+        project,
+        &Params { commit: Some(pull.head.clone()), ..Params::default() },
+        now,
+    )
+    .await?;
+    let newness = format!(
+        "{:016}{}{}",
+        pull.updated_at.0.max(0),
+        pull.state as u8,
+        Digest::of(&[&format!("{pull:?}")])
+    );
+    let sql = format!(
+        "INSERT INTO forge_pulls (project_id, number, title, author, state, head_id, base_branch, newness, merged_at) VALUES {}
+         ON CONFLICT (project_id, number) DO UPDATE
+         SET title = $3, author = $4, state = $5, head_id = $6, base_branch = $7, newness = $8, merged_at = $9
+         WHERE forge_pulls.newness < $8",
+        placeholders(1, 9)
+    );
+    let ForgePull { number, title, author, state, base_branch, merged_at, .. } = pull;
+    db.execute(
+        &sql,
+        args![project, number, title, author, state, head.id, base_branch, newness, merged_at],
+    )
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,16 @@
+//! What forges said, and the state of asking them.
+
+mod errands;
+mod facts;
+mod inbox;
+mod notes;
+mod replies;
+mod tags;
+mod writes;
+
+pub use errands::{Errand, ErrandCounts};
+pub use facts::{ForgePull, Learning, News};
+pub use inbox::Delivery;
+pub use notes::Note;
+pub use replies::CachedReply;
+pub use writes::{ForgeWrite, Rerun};

@@ -1,0 +1,105 @@
+//! All of Steady's SQL, written once for SQLite and Postgres.
+//!
+//! A write takes its project's lock, merges what was sent into sources, and derives the runs of
+//! the commit again, all in one transaction: a reader never sees half a report.
+
+mod alerts;
+mod block_format;
+mod catalogue;
+mod commits;
+mod db;
+mod deletion;
+mod derive;
+mod expectations;
+mod failures;
+mod forge;
+mod jobs;
+mod lease;
+mod ledger;
+mod open;
+mod packing;
+mod projects;
+mod pulls;
+mod quarantines;
+mod results;
+mod retention;
+mod runs;
+mod sessions;
+mod settings;
+mod sources;
+mod stale;
+mod test_ids;
+mod tests;
+mod tokens;
+mod transfer;
+mod triage;
+mod value;
+mod write;
+
+use std::sync::Arc;
+
+pub use alerts::{Alert, AlertChanges};
+pub use commits::{Branch, CommitQuery};
+pub use deletion::Erased;
+pub use expectations::{Imported, ListEntry, ListFile, ListImport};
+pub use forge::{
+    CachedReply, Delivery, Errand, ErrandCounts, ForgePull, ForgeWrite, Learning, News, Note, Rerun,
+};
+pub use lease::{Candidate, Tenure};
+pub use open::Durability;
+pub use projects::Project;
+pub use pulls::Pull;
+pub use retention::{DayRecord, Expiry, PastBadPeriod, PastRegression, Swept};
+pub use runs::RunQuery;
+pub use steady_core::commit::Commit;
+pub use tests::{Test, TestQuery};
+pub use tokens::Token;
+pub use transfer::{TransferError, backup, export, import};
+pub use triage::TriageNote;
+pub use write::{Submission, Written};
+
+#[derive(Clone)]
+pub struct Store {
+    pools: db::Pools,
+    test_ids: Arc<test_ids::TestIdCache>,
+    write_queues: Arc<write::WriteQueues>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the abbreviation {0} fits several commits; give more digits")]
+    AmbiguousCommit(String),
+    #[error("a commit is needed")]
+    NoCommit,
+    /// A write that meets this starts again by itself.
+    #[error("retention freed the ids of tests during the write")]
+    TestsFreed,
+    #[error("the database was written by a newer Steady; upgrade this one")]
+    NewerDatabase,
+    #[error("the database holds a value that Steady cannot read: {0}")]
+    Corrupt(String),
+    #[error("{0}")]
+    Database(#[from] sqlx::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Whether the database is at fault rather than what was asked of it, so that a retry may work.
+    pub fn is_outage(&self) -> bool {
+        let Self::Database(error) = self else { return false };
+        // Postgres's classes for bad data, broken constraints and limits, and SQLite's codes for them.
+        let is_about_data = |code: &str| match code.len() {
+            5 => matches!(&code[..2], "22" | "23" | "54"),
+            _ => code.parse().is_ok_and(|code: u32| matches!(code & 0xFF, 18..=20)),
+        };
+        !error
+            .as_database_error()
+            .and_then(|error| error.code())
+            .is_some_and(|code| is_about_data(&code))
+    }
+
+    fn corrupt(cause: impl std::fmt::Display) -> Self {
+        Self::Corrupt(cause.to_string())
+    }
+}

@@ -1,0 +1,74 @@
+//! Which days have runs and summaries, and whose turn it is to look at them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use steady_core::ids::ProjectId;
+use steady_core::retention::{Calendar, DayOfRuns, RecordedDay, start_of};
+use steady_core::run::Run;
+use steady_core::time::Time;
+
+use super::DAY_OF_RUN;
+use crate::value::{Row, args};
+use crate::{Result, Store, runs};
+
+/// Runs are indexed by job and time.
+pub(super) const OF_PROJECT: &str = "job_id IN (SELECT id FROM jobs WHERE project_id = $1)";
+
+fn day_of_runs(row: &Row) -> Result<DayOfRuns> {
+    Ok(DayOfRuns { runs: row.get("runs")?, revision: row.get("revision")? })
+}
+
+impl Store {
+    /// Takes the project's next pass, unless a server began one after `due`. Returns the project's
+    /// revision as the pass before found it.
+    pub async fn claim_pass(
+        &self,
+        project: ProjectId,
+        due: Time,
+        now: Time,
+    ) -> Result<Option<i64>> {
+        let sql = "SELECT * FROM retention_passes WHERE project_id = $1";
+        let read = |row: &Row| Ok((row.get::<Time>("started_at")?, row.get("revision")?));
+        let last = self.pools.reader().optional(sql, args![project], read).await?;
+        if last.is_some_and(|(started_at, _)| started_at > due) {
+            return Ok(None);
+        }
+        let sql = "INSERT INTO retention_passes (project_id, started_at, revision)
+                   SELECT id, $2, revision FROM projects WHERE id = $1
+                   ON CONFLICT (project_id) DO UPDATE SET started_at = $2, revision = excluded.revision
+                   WHERE retention_passes.started_at <= $3";
+        let is_claimed = self.pools.write(sql, args![project, now, due]).await? > 0;
+        Ok(is_claimed.then(|| last.map_or(-1, |(_, revision)| revision)))
+    }
+
+    pub async fn calendar(&self, project: ProjectId) -> Result<Calendar> {
+        let sql = format!(
+            "SELECT {DAY_OF_RUN} AS day, COUNT(*) AS runs, MAX(revision) AS revision
+             FROM runs WHERE {OF_PROJECT} GROUP BY 1"
+        );
+        let read = |row: &Row| Ok((row.get("day")?, day_of_runs(row)?));
+        let active = self.pools.reader().all(&sql, args![project], read).await?;
+        Ok(Calendar { active, recorded: self.recorded_days(project).await? })
+    }
+
+    pub async fn recorded_days(&self, project: ProjectId) -> Result<BTreeMap<i64, RecordedDay>> {
+        let read = |row: &Row| {
+            Ok((
+                row.get("day")?,
+                RecordedDay { from: day_of_runs(row)?, sealed: row.get("sealed")? },
+            ))
+        };
+        let sql = "SELECT * FROM recorded_days WHERE project_id = $1";
+        self.pools.reader().all(sql, args![project], read).await
+    }
+
+    /// Every attempt, of forks too, oldest first.
+    pub async fn runs_of_days(&self, project: ProjectId, days: Range<i64>) -> Result<Vec<Run>> {
+        let sql = format!(
+            "SELECT * FROM runs WHERE {OF_PROJECT} AND at >= $2 AND at < $3 ORDER BY at, id"
+        );
+        let (from, until) = (start_of(days.start), start_of(days.end));
+        self.pools.reader().all(&sql, args![project, from, until], runs::read).await
+    }
+}

@@ -1,0 +1,63 @@
+//! Deletes what expires beside commits, and gives free pages back.
+
+use std::time::Instant;
+
+use steady_core::ids::ProjectId;
+use steady_core::retention::{Horizons, start_of};
+
+use super::commit_and_rest;
+use super::recording;
+use crate::db::Pools;
+use crate::value::args;
+use crate::{Result, Store};
+
+const ERRANDS_PER_TRANSACTION: u32 = 2000;
+const PAGES_PER_TRANSACTION: u64 = 2000;
+
+impl Store {
+    /// Closed pulls that have no runs left, finished errands and deliveries that failed.
+    pub async fn expire_forge_records(&self, project: ProjectId, horizons: Horizons) -> Result<()> {
+        let (mut db, _) = self.lock_project(project).await?;
+        // `newness` starts with the time of the pull's last change.
+        let sql = "DELETE FROM forge_pulls WHERE project_id = $1 AND state <> 'open'
+                   AND CAST(SUBSTR(newness, 1, 16) AS BIGINT) < $2
+                   AND number NOT IN (SELECT number FROM pulls WHERE project_id = $1)";
+        db.execute(sql, args![project, start_of(horizons.pulls)]).await?;
+        let before = start_of(horizons.tracked);
+        let sql = "DELETE FROM deliveries WHERE project_id = $1 AND error IS NOT NULL AND received_at < $2";
+        db.execute(sql, args![project, before]).await?;
+        db.commit().await?;
+
+        // An errand about a commit that is kept stays, or the next poll would plan it again.
+        let sql = "DELETE FROM forge_errands WHERE project_id = $1 AND (kind, subject) IN (
+                     SELECT kind, subject FROM forge_errands e
+                     WHERE project_id = $1 AND urgency < $2 AND (done_at IS NOT NULL OR error IS NOT NULL)
+                     AND NOT EXISTS (SELECT 1 FROM commits WHERE project_id = $1
+                       AND sha_prefix = SUBSTR(e.subject, 1, 7) AND sha = e.subject)
+                     LIMIT $3)";
+        while self.pools.write(sql, args![project, before, ERRANDS_PER_TRANSACTION]).await? > 0 {}
+        Ok(())
+    }
+
+    pub async fn expire_summaries(&self, project: ProjectId, horizons: Horizons) -> Result<()> {
+        for (&day, _) in self.recorded_days(project).await?.range(..horizons.summaries) {
+            let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
+            recording::forget(&mut db, project, day).await?;
+            commit_and_rest(db, began).await?;
+        }
+        Ok(())
+    }
+
+    /// Shrinks a SQLite file by its free pages. Postgres's autovacuum frees rows for reuse.
+    pub async fn give_back_pages(&self) -> Result<()> {
+        let Pools::Sqlite { .. } = self.pools else { return Ok(()) };
+        let (sql, mut reader) = ("PRAGMA freelist_count", self.pools.reader());
+        let free: u64 = reader.one(sql, &[], |row| row.get("freelist_count")).await?;
+        for _ in 0..free.div_ceil(PAGES_PER_TRANSACTION) {
+            let (mut db, began) = (self.pools.begin().await?, Instant::now());
+            db.execute(&format!("PRAGMA incremental_vacuum({PAGES_PER_TRANSACTION})"), &[]).await?;
+            commit_and_rest(db, began).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! Deletes old detail, and keeps the summaries that outlive it.
+//!
+//! Each step is a short transaction that checks again, under the project's lock, what it is about
+//! to do. So a pass may stop anywhere, and any number may run at once.
+
+mod calendar;
+mod commits;
+mod leftovers;
+mod names;
+mod recording;
+mod sweep;
+mod texts;
+mod trends;
+
+use std::time::Instant;
+
+pub use commits::Expiry;
+pub use recording::{DayRecord, PastBadPeriod, PastRegression};
+pub use sweep::Swept;
+
+use crate::Result;
+use crate::db::Db;
+
+/// The day of a run. SQL's division rounds towards zero, which is wrong before 1970.
+const DAY_OF_RUN: &str = "((at - (at % 86400000 + 86400000) % 86400000) / 86400000)";
+
+/// Waits as long as the transaction took, so that uploads keep at least half of the lock.
+async fn commit_and_rest(db: Db, began: Instant) -> Result<()> {
+    db.commit().await?;
+    tokio::time::sleep(began.elapsed()).await;
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Deletes what sources shared, once none of them refers to it.
+//!
+//! Counting references would slow every upload. Instead the sources are read without a lock, and
+//! under the lock only those that have changed since.
+
+use std::time::Instant;
+
+use steady_core::ids::{ProjectId, SourceId};
+
+use super::names::UnusedNames;
+use super::texts::UnusedTexts;
+use crate::db::Db;
+use crate::value::args;
+use crate::{Result, Store};
+
+const SOURCES_PER_QUERY: usize = 100;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Swept {
+    pub tests: u64,
+    pub texts: u64,
+}
+
+/// Things that no source has been seen to refer to.
+pub(super) trait Unused {
+    fn is_empty(&self) -> bool;
+    /// Drops what these sources refer to.
+    async fn spare(&mut self, db: &mut Db, sources: &[SourceId]) -> Result<()>;
+    /// Deals with at least one, and returns how many it deleted.
+    async fn delete_some(&mut self, db: &mut Db, project: ProjectId) -> Result<u64>;
+}
+
+impl Store {
+    /// Does nothing unless sources have been deleted since the last sweep that finished.
+    pub async fn sweep(&self, project: ProjectId) -> Result<Swept> {
+        let (mut reader, mut swept) = (self.pools.reader(), Swept::default());
+        let sql = "SELECT needs_sweep FROM projects WHERE id = $1";
+        if !reader.one(sql, args![project], |row| row.get::<bool>("needs_sweep")).await? {
+            return Ok(swept);
+        }
+        swept.tests = self.delete(project, UnusedNames::all(&mut reader, project).await?).await?;
+        let mut after = None;
+        while let Some((texts, last)) = UnusedTexts::after(&mut reader, project, after).await? {
+            swept.texts += self.delete(project, texts).await?;
+            after = Some(last);
+        }
+        let sql = "UPDATE projects SET needs_sweep = FALSE WHERE id = $1";
+        self.pools.write(sql, args![project]).await?;
+        Ok(swept)
+    }
+
+    async fn delete(&self, project: ProjectId, mut unused: impl Unused) -> Result<u64> {
+        let (mut reader, mut deleted) = (self.pools.reader(), 0);
+        let mut seen = catch_up(&mut reader, project, -1, &mut unused).await?;
+        while !unused.is_empty() {
+            seen = catch_up(&mut reader, project, seen, &mut unused).await?;
+            let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
+            seen = catch_up(&mut db, project, seen, &mut unused).await?;
+            deleted += unused.delete_some(&mut db, project).await?;
+            super::commit_and_rest(db, began).await?;
+        }
+        Ok(deleted)
+    }
+}
+
+/// Reads the sources of the commits that changed after a revision, and returns the one it reached.
+async fn catch_up(
+    db: &mut Db,
+    project: ProjectId,
+    after: i64,
+    unused: &mut impl Unused,
+) -> Result<i64> {
+    let sql = "SELECT revision FROM projects WHERE id = $1";
+    let reached = db.one(sql, args![project], |row| row.get("revision")).await?;
+    let sql = "SELECT s.id FROM commits c JOIN sources s ON s.commit_id = c.id
+               WHERE c.project_id = $1 AND c.revision > $2 AND s.kind <> 'check' ORDER BY s.id";
+    let sources: Vec<SourceId> = db.all(sql, args![project, after], |row| row.get("id")).await?;
+    for sources in sources.chunks(SOURCES_PER_QUERY) {
+        if unused.is_empty() {
+            break;
+        }
+        unused.spare(db, sources).await?;
+    }
+    Ok(reached)
+}

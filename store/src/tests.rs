@@ -1,0 +1,216 @@
+//! Tests' names, in pages of consecutive ids.
+//!
+//! A row per test made a project's first large report several times slower to store than to
+//! parse, and a search no quicker than reading compressed pages is.
+
+use std::collections::HashMap;
+
+use steady_core::digest::Digest;
+use steady_core::ids::{ProjectId, TestId};
+use steady_core::junit::Case;
+
+use crate::db::Db;
+use crate::value::{Row, ToValue, Value, args};
+use crate::{Error, Result, Store, packing};
+
+pub const TESTS_PER_PAGE: u32 = 256;
+pub const PAGES_PER_QUERY: u32 = 256;
+/// Follows each suite and name of a page, and occurs in no UTF-8 text.
+const END: u8 = 0xFF;
+/// Stand in a page for a test that retention has freed. No name holds a NUL.
+const FREED_SUITE: &str = "\0";
+pub const FREED_KEY: Digest = Digest([0; 16]);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Test {
+    pub id: TestId,
+    pub suite: String,
+    pub name: String,
+}
+
+impl Test {
+    /// The public id, the same in every database.
+    pub fn key(&self) -> Digest {
+        Digest::of(&[&self.suite, &self.name])
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TestQuery<'a> {
+    /// Any part of `suite::name`, ignoring case.
+    pub text: &'a str,
+    pub suite: Option<&'a str>,
+    pub after: Option<TestId>,
+    pub limit: u32,
+}
+
+struct Page {
+    number: u32,
+    packed_names: Vec<u8>,
+}
+
+impl Page {
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self { number: row.get("number")?, packed_names: row.get("names")? })
+    }
+
+    fn unpack(&self) -> Result<Vec<u8>> {
+        packing::unpack(&self.packed_names)
+    }
+
+    /// Calls `visit` with each test's id, suite and name.
+    fn for_each(&self, mut visit: impl FnMut(TestId, &str, &str)) -> Result<()> {
+        let names = self.unpack()?;
+        let (mut start, mut id, mut suite) = (0, self.number * TESTS_PER_PAGE, None);
+        for end in memchr::memchr_iter(END, &names) {
+            let text = str::from_utf8(&names[start..end]).map_err(Error::corrupt)?;
+            start = end + 1;
+            match suite.take() {
+                None => suite = Some(text),
+                Some(FREED_SUITE) => id += 1,
+                Some(suite) => {
+                    visit(TestId(id), suite, text);
+                    id += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    pub async fn test(&self, project: ProjectId, key: Digest) -> Result<Option<Test>> {
+        let Some(id) = self.test_id(project, key).await? else { return Ok(None) };
+        Ok(self.tests_by_id(project, &[id]).await?.remove(&id))
+    }
+
+    pub async fn tests_by_id(
+        &self,
+        project: ProjectId,
+        ids: &[TestId],
+    ) -> Result<HashMap<TestId, Test>> {
+        let wanted: foldhash::HashSet<TestId> = ids.iter().copied().collect();
+        let numbers: Vec<u32> = ids.iter().map(|id| id.0 / TESTS_PER_PAGE).collect();
+        let sql = "SELECT number, names FROM test_pages WHERE project_id = $1 AND number = ANY($2)";
+        let pages: Vec<Page> =
+            self.pools.reader().all(sql, args![project, numbers], Page::read).await?;
+        let mut tests = HashMap::new();
+        for page in pages {
+            page.for_each(|id, suite, name| {
+                if wanted.contains(&id) {
+                    tests.insert(id, Test { id, suite: suite.into(), name: name.into() });
+                }
+            })?;
+        }
+        Ok(tests)
+    }
+
+    /// The ids of the matching tests, in order.
+    pub async fn find_tests(
+        &self,
+        project: ProjectId,
+        query: TestQuery<'_>,
+    ) -> Result<Vec<TestId>> {
+        let (text, limit) = (query.text.to_lowercase(), query.limit as usize);
+        let finder = memchr::memmem::Finder::new(&text);
+        let mut next_page = query.after.map_or(0, |after| after.0 / TESTS_PER_PAGE);
+        let (mut found, mut full_name) = (Vec::new(), String::new());
+        while found.len() < limit {
+            let sql = "SELECT number, names FROM test_pages WHERE project_id = $1 AND number >= $2 ORDER BY number LIMIT $3";
+            let pages: Vec<Page> = self
+                .pools
+                .reader()
+                .all(sql, args![project, next_page, PAGES_PER_QUERY], Page::read)
+                .await?;
+            let Some(last) = pages.last() else { break };
+            next_page = last.number + 1;
+            for page in &pages {
+                if found.len() >= limit {
+                    break;
+                }
+                page.for_each(|id, suite, name| {
+                    full_name.clear();
+                    full_name.extend([suite, "::", name]);
+                    let is_candidate =
+                        Some(id) > query.after && query.suite.is_none_or(|wanted| wanted == suite);
+                    match full_name.is_ascii() {
+                        true => full_name.make_ascii_lowercase(),
+                        false => full_name = full_name.to_lowercase(),
+                    }
+                    if is_candidate && finder.find(full_name.as_bytes()).is_some() {
+                        found.push(id);
+                    }
+                })?;
+            }
+        }
+        found.truncate(limit);
+        Ok(found)
+    }
+}
+
+/// Stores the names of new tests, whose ids run on from `first`.
+pub async fn append(db: &mut Db, project: ProjectId, first: TestId, new: &[&Case]) -> Result<()> {
+    let mut number = first.0 / TESTS_PER_PAGE;
+    let sql = "SELECT * FROM test_pages WHERE project_id = $1 AND number = $2";
+    let read = |row: &Row| Ok((Page::read(row)?.unpack()?, row.get::<Vec<u8>>("test_keys")?));
+    let (mut names, mut keys) =
+        db.optional(sql, args![project, number], read).await?.unwrap_or_default();
+
+    let mut pages = Vec::new();
+    let (filling, rest) =
+        new.split_at(new.len().min((TESTS_PER_PAGE - first.0 % TESTS_PER_PAGE) as usize));
+    for cases in [filling].into_iter().chain(rest.chunks(TESTS_PER_PAGE as usize)) {
+        for case in cases {
+            for bytes in [case.suite.as_bytes(), &[END], case.name.as_bytes(), &[END]] {
+                names.extend_from_slice(bytes);
+            }
+            keys.extend_from_slice(&case.key.0);
+        }
+        pages.push((number, packing::pack(&names)?, std::mem::take(&mut keys)));
+        names.clear();
+        number += 1;
+    }
+    let on_conflict = "ON CONFLICT (project_id, number) DO UPDATE SET names = excluded.names, test_keys = excluded.test_keys";
+    db.insert(
+        "test_pages (project_id, number, names, test_keys)",
+        on_conflict,
+        &pages,
+        |(number, names, keys)| {
+            [Value::Integer(Some(project.0)), number.to_value(), names.to_value(), keys.to_value()]
+        },
+    )
+    .await?;
+    Ok(())
+}
+
+/// Blanks the unused tests of a page, and returns how many there were.
+pub async fn free(
+    db: &mut Db,
+    project: ProjectId,
+    number: u32,
+    is_unused: impl Fn(TestId, Digest) -> bool,
+) -> Result<u64> {
+    const PAGE: &str = "WHERE project_id = $1 AND number = $2";
+    let sql = format!("SELECT * FROM test_pages {PAGE}");
+    let read = |row: &Row| Ok((Page::read(row)?.unpack()?, row.get::<Vec<u8>>("test_keys")?));
+    let (names, mut keys) =
+        db.optional(&sql, args![project, number], read).await?.unwrap_or_default();
+    let mut texts = Vec::from_iter(names.split(|&byte| byte == END));
+    let (slots, mut freed) = (keys.as_chunks_mut().0, 0);
+    let tests = (number * TESTS_PER_PAGE..).zip(slots.iter_mut()).zip(texts.as_chunks_mut().0);
+    for ((id, key), suite_and_name) in tests {
+        if *key != FREED_KEY.0 && is_unused(TestId(id), Digest(*key)) {
+            (*key, *suite_and_name) = (FREED_KEY.0, [FREED_SUITE.as_bytes(), &[]]);
+            freed += 1;
+        }
+    }
+    // The last page stays while it has room, since new tests go after its blanks.
+    if *slots == [FREED_KEY.0; TESTS_PER_PAGE as usize] {
+        db.execute(&format!("DELETE FROM test_pages {PAGE}"), args![project, number]).await?;
+    } else if freed > 0 {
+        let packed = packing::pack(&texts.join(&END))?;
+        let sql = format!("UPDATE test_pages SET names = $3, test_keys = $4 {PAGE}");
+        db.execute(&sql, args![project, number, packed, keys]).await?;
+    }
+    Ok(freed)
+}
