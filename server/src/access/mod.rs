@@ -1,0 +1,84 @@
+//! Who is asking, and whether they may. `guard` decides for every route, before its handler.
+
+mod caller;
+pub mod cookies;
+mod forgery;
+mod guard;
+pub mod oauth;
+mod oidc;
+mod rates;
+mod routes;
+pub mod secrets;
+pub mod sessions;
+mod tokens;
+mod workflow;
+
+use steady_store::Store;
+use subtle::ConstantTimeEq;
+
+pub use caller::Caller;
+pub use guard::{guard, no_project};
+pub use oidc::OidcConfig;
+
+use crate::config::{Config, ProjectConfig};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reading {
+    /// Anyone who can reach the server may read
+    Public,
+    /// Reading needs a token, or signing in
+    Private,
+}
+
+#[derive(Default)]
+pub struct Access {
+    /// Empty for a command that serves nothing.
+    admin_hash: String,
+    /// Unset, reading is open only to direct requests on loopback.
+    reading: Option<Reading>,
+    /// Whoever reads by being on this machine may also use the forms.
+    is_throwaway: bool,
+    tokens: tokens::Tokens,
+    issuers: oidc::Issuers,
+    rates: rates::Rates,
+}
+
+impl Access {
+    /// Uses the `given` admin token, or else the database's. If it had none, also returns the new
+    /// one, which cannot be shown again: only its hash is stored.
+    pub async fn new(
+        store: &Store,
+        given: Option<&str>,
+        reading: Option<Reading>,
+    ) -> anyhow::Result<(Self, Option<String>)> {
+        let with = |admin_hash| Self { admin_hash, reading, ..Self::default() };
+        if let Some(token) = given {
+            return Ok((with(secrets::hash(token)), None));
+        }
+        let token = secrets::new_token();
+        let hash = secrets::hash(&token);
+        let admin_hash = store.setting_or_insert("admin_token_sha256", &hash).await?;
+        let is_new = admin_hash == hash;
+        Ok((with(admin_hash), is_new.then_some(token)))
+    }
+
+    pub fn throwaway(self) -> Self {
+        Self { is_throwaway: true, ..self }
+    }
+
+    /// Whether anyone at all may read it, so that a shared cache may keep its answers.
+    pub fn is_public(&self, project: &ProjectConfig) -> bool {
+        self.reading.map(|usual| project.read.unwrap_or(usual)) == Some(Reading::Public)
+    }
+
+    fn is_admin(&self, hash: &str) -> bool {
+        hash.as_bytes().ct_eq(self.admin_hash.as_bytes()).into()
+    }
+}
+
+/// Finds the settings that could let nobody in.
+pub fn check_config(config: &Config) -> anyhow::Result<()> {
+    config.sign_in.iter().try_for_each(oauth::SignInConfig::check)?;
+    oidc::check_config(config)
+}

@@ -1,0 +1,54 @@
+//! Which targets a commit was tested on, and what it was compared with.
+
+use std::collections::HashSet;
+
+use steady_core::ids::JobId;
+use steady_core::run::Run;
+use steady_core::target::Target;
+use steady_core::testedness::{self, Testedness};
+use steady_core::time::Time;
+use steady_core::words::Readiness;
+use steady_store::Commit;
+
+use super::{Scope, as_of_then};
+
+impl Scope {
+    /// Each target that these runs of one commit touch, or that their branch has run on lately.
+    pub fn testedness(&self, runs: &[Run]) -> Vec<(&Target, Vec<JobId>, Testedness)> {
+        let branch = self.findings.anchor(runs).map_or(0, |anchor| anchor.branch);
+        let on_branch = self
+            .findings
+            .lanes(branch)
+            .filter(|(_, runs)| !runs.is_empty())
+            .map(|(lane, _)| lane.job);
+        let known: HashSet<JobId> = on_branch.chain(runs.iter().map(|run| run.job)).collect();
+        let targets = self.targets().into_iter().filter(|(target, jobs)| {
+            !target.is_blank() && jobs.iter().any(|job| known.contains(job))
+        });
+        let judge = |(target, jobs): (_, Vec<JobId>)| {
+            let testedness = testedness::of(runs.iter().filter(|run| jobs.contains(&run.job)));
+            (target, jobs, testedness)
+        };
+        targets.map(judge).collect()
+    }
+
+    /// The commit of a tracked branch that a pull's runs are held against.
+    pub fn base_of(&self, runs: &[Run]) -> Option<&Commit> {
+        let anchor = self.findings.anchor(runs).filter(|anchor| !anchor.on_main())?;
+        self.findings.trunks()[anchor.branch].at(anchor.position).map(|commit| &**commit)
+    }
+
+    /// The verdict on the runs that had begun by a time.
+    pub fn assess_as_of(&self, runs: &[Run], then: Time) -> (Readiness, String) {
+        let mut begun: Vec<Run> =
+            runs.iter().filter(|run| !run.timed || run.queued_at() <= then).cloned().collect();
+        if begun.len() < runs.len() {
+            begun = as_of_then(begun);
+        }
+        for run in begun.iter_mut().filter(|run| run.timed && run.ended_at() > then) {
+            (run.state, run.awaited) = (steady_core::words::RunState::Running, true);
+        }
+        let assessment = self.assess(&begun);
+        (assessment.readiness, assessment.reason)
+    }
+}

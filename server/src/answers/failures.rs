@@ -1,0 +1,99 @@
+//! The failures that nothing has cleared, with their causes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use steady_core::digest::Digest;
+use steady_core::judge::{Entry, Failure, Ledger, Row};
+use steady_core::junit::FailureText;
+use steady_core::readiness::Judged;
+use steady_core::run::Run;
+use steady_core::words::Cause;
+
+use super::Scope;
+use crate::http::WebResult;
+
+impl Scope {
+    /// Each run's failed and flaky tests, in order of test. Runs without any are left out.
+    pub async fn rows<'a>(
+        &self,
+        runs: impl IntoIterator<Item = &'a Run>,
+    ) -> WebResult<Vec<(&'a Run, Vec<Row>)>> {
+        let runs: Vec<&Run> =
+            runs.into_iter().filter(|run| run.counts.failed + run.counts.flaky > 0).collect();
+        let entry = |run: &Run| self.findings.entry(run).filter(|entry| entry.run == *run);
+        let unjudged: Vec<&Run> = runs.iter().copied().filter(|run| entry(run).is_none()).collect();
+        let mut stored = self.store().rows(unjudged.into_iter()).await?;
+        let rows = |run: &Run| {
+            entry(run).map(|entry| entry.rows.clone()).or_else(|| stored.remove(&run.id))
+        };
+        Ok(runs
+            .iter()
+            .copied()
+            .zip(runs.iter().copied().map(rows).map(Option::unwrap_or_default))
+            .collect())
+    }
+
+    /// In no order. Runs that the findings do not hold are read from the database.
+    pub async fn entries(&self, runs: Vec<&Run>) -> WebResult<Vec<Arc<Entry>>> {
+        let known = |run: &Run| {
+            self.findings.index_of(run).map(|run| self.findings.runs()[run].entry.clone())
+        };
+        let others =
+            runs.iter().filter(|run| known(run).is_none()).map(|&run| (run.clone(), 0)).collect();
+        let mut entries = self.store().read_entries(&mut Ledger::default(), others).await?;
+        entries.extend(runs.into_iter().filter_map(known));
+        Ok(entries)
+    }
+
+    /// Least excusable first, and then in order of run and test.
+    pub async fn open_failures<'a>(
+        &'a self,
+        runs: impl IntoIterator<Item = &'a Run>,
+    ) -> WebResult<Vec<Failure<'a>>> {
+        let (judged, older): (Vec<&Run>, Vec<&Run>) =
+            runs.into_iter().partition(|run| self.findings.entry(run).is_some());
+        let (with_tests, without): (Vec<&Run>, Vec<&Run>) =
+            older.into_iter().partition(|run| run.counts.failed > 0);
+        let mut failures = self.findings.failures(judged.into_iter().chain(without));
+        for (run, rows) in self.rows(with_tests).await? {
+            failures.extend(self.findings.failures_of(run, &rows));
+        }
+        failures.sort_by_key(|failure| (failure.cause(), failure.run.id));
+        Ok(failures)
+    }
+
+    /// The worst cause among the failures of some runs.
+    pub fn blame(&self, runs: &[&Run]) -> Option<Cause> {
+        self.findings.failures_in_brief(runs.iter().copied()).iter().map(Failure::cause).min()
+    }
+
+    /// `runs` are those of one commit.
+    pub fn judged<'a>(&'a self, runs: &'a [Run]) -> Judged<'a> {
+        self.judged_with(runs, self.findings.failures(runs))
+    }
+
+    /// The same, where one failure may stand for many.
+    pub fn judged_in_brief<'a>(&'a self, runs: &'a [Run]) -> Judged<'a> {
+        self.judged_with(runs, self.findings.failures_in_brief(runs))
+    }
+
+    fn judged_with<'a>(&'a self, runs: &'a [Run], failures: Vec<Failure<'a>>) -> Judged<'a> {
+        let is_new = |run: &Run| {
+            run.at >= self.findings.ledger.start && self.findings.index_of(run).is_none()
+        };
+        Judged {
+            failures,
+            coverage: self.findings.coverage(runs),
+            is_behind: runs.iter().any(is_new),
+        }
+    }
+
+    pub async fn texts(
+        &self,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> WebResult<HashMap<Digest, FailureText>> {
+        let keys: Vec<Digest> = rows.into_iter().map(|row| row.text).collect();
+        Ok(self.store().failure_texts(self.project.id, &keys).await?)
+    }
+}

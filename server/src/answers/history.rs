@@ -1,0 +1,301 @@
+//! Commits with their runs, and the health that a branch's history gives each target.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use steady_core::health::{self, JobHealth};
+use steady_core::ids::{CommitId, JobId, Sha};
+use steady_core::judge::{Dark, Dimming, Folio, InJob, Ledger, Runner};
+use steady_core::run::Run;
+use steady_core::target::Target;
+use steady_core::testedness::{self, Testedness};
+use steady_core::time::Time;
+use steady_core::words::{Health, RunnerState, TestState};
+use steady_store::{Commit, CommitQuery, RunQuery};
+
+use super::Scope;
+use crate::http::{WebError, WebResult};
+
+/// How far back a job's latest result still counts.
+const HEALTH_DAYS: usize = 30;
+/// A result older than this is shown with its age.
+const STALE_DAYS: usize = 3;
+/// A flaky test makes its target flaky for so long after a flake.
+const FLAKY_DAYS: usize = 7;
+const MOST_OLDER_RUNS: usize = 500;
+const MOST_OLDER_RESULTS: usize = 2_000_000;
+/// How many commits a `health_history` holds without a gap.
+pub const RECENT_COMMITS: usize = 24;
+
+pub struct CommitRuns {
+    pub commit: Commit,
+    /// Every attempt.
+    pub runs: Vec<Run>,
+}
+
+/// Newest commit first.
+pub struct History(pub Vec<CommitRuns>);
+
+pub struct TargetHealth<'a> {
+    pub target: &'a Target,
+    pub job_ids: Vec<JobId>,
+    pub health: Health,
+    /// Only the jobs that have run on the branch.
+    pub jobs: Vec<JobHealth<'a>>,
+    pub bad_runners: Vec<&'a Runner>,
+    /// How many flaky tests and jobs have flaked here lately.
+    pub flaky: usize,
+    pub dark: Vec<Dark<'a>>,
+}
+
+impl<'a> TargetHealth<'a> {
+    /// The runs that its health rests on.
+    pub fn runs(&self) -> impl Iterator<Item = &'a Run> + '_ {
+        self.jobs.iter().flat_map(|job| &job.runs).copied()
+    }
+
+    /// Whether the branch runs anything here, as opposed to nothing or only skipped jobs.
+    pub fn is_tried(&self) -> bool {
+        self.jobs.iter().any(JobHealth::is_tried)
+    }
+
+    pub fn passes_only_emulated(&self) -> bool {
+        let mut tried = self.jobs.iter().filter(|job| job.is_tried());
+        self.target.emulated && self.is_tried() && tried.all(|job| job.health >= Health::Flaky)
+    }
+
+    pub fn tests_run(&self) -> u32 {
+        self.runs().filter(|run| run.standing.latest).map(Run::tests_run).sum()
+    }
+
+    /// When its least recent job last ran, if that is long before the project's latest run.
+    pub fn stale_since(&self, scope: &Scope) -> Option<Time> {
+        let tried = self.jobs.iter().filter(|job| job.is_tried());
+        let oldest = tried.filter_map(|job| job.runs.iter().map(|run| run.at).max()).min()?;
+        (oldest < scope.window(STALE_DAYS + 1).start()).then_some(oldest)
+    }
+}
+
+impl History {
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.0.iter().flat_map(|commit| &commit.runs)
+    }
+
+    /// The newest `count` commits, oldest first, as strips show them.
+    pub fn recent(&self, count: usize) -> Vec<&CommitRuns> {
+        self.0.iter().take(count).rev().collect()
+    }
+
+    pub fn commit(&self, id: CommitId) -> Option<&Commit> {
+        self.0.iter().map(|entry| &entry.commit).find(|commit| commit.id == id)
+    }
+}
+
+impl Scope {
+    pub async fn commit(&self, sha: &Sha) -> WebResult<Commit> {
+        let commit = self.store().commit(self.project.id, sha).await?;
+        commit.ok_or_else(|| {
+            WebError::not_found(format!(
+                "nothing was sent for commit {sha} of {}",
+                self.project.name
+            ))
+        })
+    }
+
+    /// The commit that the route's `{sha}` names, with its runs; those of one `branch` or `pr` if
+    /// the query names one.
+    pub async fn named_commit(&self) -> WebResult<CommitRuns> {
+        let commit = self.commit(&self.here.segment("sha")?).await?;
+        let mut runs = self.runs_of_commits(&[commit.id], self.here.get("branch")).await?;
+        if let Some(pr) = self.here.parsed::<u32>("pr")? {
+            runs.retain(|run| run.pr.is_none_or(|own| own == pr));
+        }
+        Ok(CommitRuns { commit, runs })
+    }
+
+    /// The commit that a parameter of the query names.
+    pub async fn commit_in_query(&self, name: &str) -> WebResult<Option<Commit>> {
+        match self.here.parsed(name)? {
+            Some(sha) => self.commit(&sha).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Every attempt, or only those in one branch's history and those that name no branch, whose
+    /// failures may well be its own. Recent commits are read from the findings, so that their runs
+    /// and their causes agree.
+    async fn runs_of_commits(
+        &self,
+        commits: &[CommitId],
+        branch: Option<&str>,
+    ) -> WebResult<Vec<Run>> {
+        let folios = &self.findings.ledger.folios;
+        let (recent, others): (Vec<CommitId>, Vec<CommitId>) =
+            commits.iter().partition(|commit| folios.contains_key(commit));
+        let (docket, mut stored) = (self.app.dockets.of(self.project.id), Vec::new());
+        for (commit, revision) in self.store().commit_revisions(&others).await? {
+            let read = async { Ok(self.store().runs_of_commit(commit).await?) };
+            let version = FixedState::default().hash_one((commit, revision));
+            stored.push(docket.unjudged_runs.get(Some(version), read).await?);
+        }
+        let is_wanted =
+            |run: &&Run| branch.is_none() || run.history() == branch || run.history() == Some("");
+        let judged =
+            recent.iter().flat_map(|commit| &folios[commit].entries).map(|entry| &entry.run);
+        let all = stored.iter().flat_map(|runs| runs.iter()).chain(judged);
+        Ok(all.filter(is_wanted).cloned().collect())
+    }
+
+    /// From the findings if they reach back far enough.
+    pub async fn runs(&self, query: RunQuery<'_>) -> WebResult<Vec<Run>> {
+        if query.since < self.findings.ledger.start {
+            return Ok(self.store().runs(query).await?);
+        }
+        let jobs: HashSet<&JobId> = query.jobs.iter().collect();
+        let is_wanted = |run: &&Run| {
+            run.at >= query.since
+                && !run.fork
+                && jobs.contains(&run.job)
+                && query.branch.is_none_or(|branch| run.history() == Some(branch))
+        };
+        Ok(self
+            .findings
+            .runs()
+            .iter()
+            .map(|placed| placed.run())
+            .filter(is_wanted)
+            .cloned()
+            .collect())
+    }
+
+    pub async fn with_runs(
+        &self,
+        commits: Vec<Commit>,
+        branch: Option<&str>,
+    ) -> WebResult<History> {
+        let ids: Vec<CommitId> = commits.iter().map(|commit| commit.id).collect();
+        let mut runs = HashMap::<CommitId, Vec<Run>>::new();
+        for run in self.runs_of_commits(&ids, branch).await? {
+            runs.entry(run.commit).or_default().push(run);
+        }
+        let with_runs = |commit: Commit| CommitRuns {
+            runs: runs.remove(&commit.id).unwrap_or_default(),
+            commit,
+        };
+        Ok(History(commits.into_iter().map(with_runs).collect()))
+    }
+
+    pub async fn history(
+        &self,
+        branch: Option<&str>,
+        after: Option<&Commit>,
+        limit: u32,
+    ) -> WebResult<History> {
+        let query = CommitQuery { branch, after, limit, oldest_first: false };
+        self.with_runs(self.store().commits(self.project.id, query).await?, branch).await
+    }
+
+    /// Like `history`, but past the judged window it goes only as far as is quick to read.
+    pub async fn recent_history(&self, branch: Option<&str>, limit: u32) -> WebResult<History> {
+        let query = CommitQuery { branch, limit, ..CommitQuery::default() };
+        let mut commits = self.store().commits(self.project.id, query).await?;
+        let Ledger { folios, start, .. } = &self.findings.ledger;
+        let is_recent =
+            |commit: &&Commit| commit.sort_at >= *start || folios.contains_key(&commit.id);
+        let recent = commits.iter().take_while(is_recent).count();
+        let fitting = |Folio { entries, .. }: &Folio| {
+            let results: usize =
+                entries.iter().map(|entry| entry.run.counts.tests() as usize).sum();
+            (MOST_OLDER_RUNS / entries.len().max(1)).min(MOST_OLDER_RESULTS / results.max(1))
+        };
+        let judged = commits[..recent].iter().filter_map(|commit| folios.get(&commit.id));
+        commits.truncate(recent + judged.map(fitting).min().unwrap_or(MOST_OLDER_RUNS));
+        self.with_runs(commits, branch).await
+    }
+
+    /// A branch's newest `RECENT_COMMITS`, then the older ones that hold some job's latest result.
+    pub async fn health_history(&self, branch: &str) -> WebResult<History> {
+        let query = CommitQuery {
+            branch: Some(branch),
+            limit: RECENT_COMMITS as u32,
+            ..CommitQuery::default()
+        };
+        let newest = self.store().commits(self.project.id, query).await?;
+        // A branch that has gone quiet keeps its last health, however busy the others are.
+        let mut window = self.window(HEALTH_DAYS);
+        window.end = newest.first().map_or(window.end, |commit| commit.sort_at.min(window.end));
+        let mut ids = match self.findings.deciding_commits(branch).filter(|ids| !ids.is_empty()) {
+            Some(ids) => ids,
+            None => {
+                self.store().deciding_commits(&self.jobs_on(""), branch, window.start()).await?
+            }
+        };
+        ids.extend(newest.iter().map(|commit| commit.id));
+        let mut history =
+            self.with_runs(self.store().commits_by_id(&ids).await?, Some(branch)).await?;
+        for (index, entry) in history.0.iter_mut().enumerate() {
+            entry.runs.retain(|run| index < RECENT_COMMITS || run.at >= window.start());
+        }
+        Ok(history)
+    }
+
+    /// Every target, related devices side by side.
+    pub fn health<'a>(&'a self, history: &'a History, branch: &str) -> Vec<TargetHealth<'a>> {
+        let mut by_target = HashMap::<&Target, Vec<JobHealth<'_>>>::new();
+        let commits = history.0.iter().map(|commit| &commit.runs[..]);
+        for job in health::job_health(commits, |runs| self.blame(runs)) {
+            by_target.entry(&self.jobs[job.job].target).or_default().push(job);
+        }
+        let mut flaky = HashMap::<&Target, HashSet<_>>::new();
+        let lately = self.window(FLAKY_DAYS).start();
+        for (subject, record) in self.findings.records(self.findings.branch(branch)) {
+            let is_active = |job: &&InJob| {
+                job.state == TestState::Flaky
+                    && job.flakes.last().is_some_and(|hit| self.findings.run(hit.run).at >= lately)
+            };
+            for job in record.jobs.iter().filter(is_active) {
+                flaky.entry(&self.jobs[job.lane.job].target).or_default().insert(subject);
+            }
+        }
+        let tracked = self.findings.trunks().iter().position(|trunk| trunk.name == branch);
+        let darkness = tracked
+            .map(|branch| self.findings.darkness(branch, self.now, self.patience_ms()))
+            .unwrap_or_default();
+        let judge = |(target, job_ids): (&'a Target, _)| {
+            let mut dark: Vec<Dark<'_>> =
+                darkness.iter().filter(|dark| dark.target == target).cloned().collect();
+            let jobs = by_target.remove(target).unwrap_or_default();
+            let runners = self.findings.runners().iter();
+            let bad_runners: Vec<_> = runners
+                .filter(|runner| runner.state() == RunnerState::Bad && runner.target == *target)
+                .collect();
+            let flaky = flaky.get(target).map_or(0, HashSet::len);
+            let tested = testedness::of(jobs.iter().flat_map(|job| &job.runs).copied());
+            let is_built_only = target.device.is_some() && tested == Testedness::BuiltOnly;
+            let newest = jobs
+                .iter()
+                .flat_map(|job| &job.runs)
+                .filter_map(|run| self.findings.index_of(run))
+                .max();
+            if let (true, Some(run)) = (is_built_only && dark.is_empty(), newest) {
+                let is_built = |entry: &&CommitRuns| {
+                    entry.runs.iter().any(|run| self.target_of(run) == target)
+                };
+                let how = Dimming::BuiltOnly { commits: history.0.iter().filter(is_built).count() };
+                dark.push(Dark { target, how, run, since: self.findings.run(run).at });
+            }
+            let is_dark = is_built_only || dark.iter().any(|dark| dark.how.leaves_it_untested());
+            let health = match health::target_health(target, &jobs) {
+                health if health != Health::Failing && !bad_runners.is_empty() => {
+                    Health::RunnerFault
+                }
+                Health::Passing | Health::Flaky if is_dark => Health::Untested,
+                Health::Passing if flaky > 0 => Health::Flaky,
+                health => health,
+            };
+            TargetHealth { target, job_ids, health, jobs, bad_runners, flaky, dark }
+        };
+        self.targets().into_iter().map(judge).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! Triagers' notes on tests and on groups of failures.
+
+use std::collections::HashMap;
+
+use steady_core::signature::Signature;
+use steady_core::text::clean_text;
+use steady_store::TriageNote;
+use url::Url;
+
+use super::Scope;
+use crate::http::{WebError, WebResult};
+
+const MOST_BYTES: usize = 2000;
+
+impl Scope {
+    /// By the public id of the test or the group.
+    pub async fn notes(&self) -> WebResult<HashMap<String, TriageNote>> {
+        Ok(self.store().triage_notes(self.project.id).await?)
+    }
+
+    /// The public id of the group that the route's `{id}` names.
+    pub fn named_group(&self) -> WebResult<Signature> {
+        self.here.segment("id")
+    }
+
+    pub async fn save_note(
+        &self,
+        subject: &str,
+        note: Option<&str>,
+        issue_url: Option<&str>,
+    ) -> WebResult<TriageNote> {
+        let [note, issue_url] =
+            [note, issue_url].map(|text| text.map(str::trim).filter(|text| !text.is_empty()));
+        if [note, issue_url].into_iter().flatten().any(|text| text.len() > MOST_BYTES) {
+            return Err(WebError::bad_request(format!(
+                "a note or a link is at most {MOST_BYTES} bytes; put the rest in the issue"
+            )));
+        }
+        let web_address = |text: &str| {
+            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            url.map(String::from).ok_or_else(|| {
+                WebError::bad_request("the issue's link must start with https:// or http://")
+            })
+        };
+        let note = note.map(|text| clean_text(text, 4 * MOST_BYTES));
+        let issue_url = issue_url.map(web_address).transpose()?;
+        let author =
+            (note.is_some() || issue_url.is_some()).then(|| self.here.caller.name().into());
+        let note = TriageNote { note, issue_url, author, at: self.now };
+        self.store().save_triage_note(self.project.id, subject, &note).await?;
+        Ok(note)
+    }
+}

@@ -1,0 +1,80 @@
+//! Pulls with the runs of their pushes.
+
+use std::collections::HashMap;
+
+use steady_core::ids::CommitId;
+use steady_core::run::Run;
+use steady_store::Pull;
+
+use super::{CommitRuns, Scope};
+use crate::http::{WebError, WebResult};
+
+pub struct PullRuns {
+    pub pull: Pull,
+    /// Without the runs of other pulls.
+    pub head: CommitRuns,
+    /// Newest first.
+    pub earlier: Vec<CommitRuns>,
+}
+
+impl PullRuns {
+    /// Without a forge, the head commit's title stands for the pull's.
+    pub fn title(&self) -> Option<&str> {
+        let pushes = [&self.head].into_iter().chain(&self.earlier);
+        self.pull
+            .title
+            .as_deref()
+            .or(pushes.into_iter().find_map(|push| push.commit.title.as_deref()))
+    }
+}
+
+impl Scope {
+    /// A page of pulls, highest number first, each with its head alone.
+    pub async fn pulls(&self, only_open: bool, limit: u32) -> WebResult<Vec<PullRuns>> {
+        let highest =
+            self.here.parsed::<u32>("after")?.map_or(Some(u32::MAX), |after| after.checked_sub(1));
+        let Some(highest) = highest else { return Ok(Vec::new()) };
+        self.with_pushes(self.store().pulls(self.project.id, highest, only_open, limit).await?, 1)
+            .await
+    }
+
+    /// The pull that the route's `{number}` names, with at most so many `pushes`.
+    pub async fn named_pull(&self, pushes: usize) -> WebResult<PullRuns> {
+        let number = self.here.segment("number")?;
+        let pull = self.store().pull(self.project.id, number).await?;
+        let found = self.with_pushes(Vec::from_iter(pull), pushes).await?.pop();
+        found.ok_or_else(|| {
+            WebError::not_found(format!(
+                "nothing was sent for pull {number} of {}",
+                self.project.name
+            ))
+        })
+    }
+
+    pub async fn with_pushes(&self, pulls: Vec<Pull>, most: usize) -> WebResult<Vec<PullRuns>> {
+        let ids: Vec<CommitId> =
+            pulls.iter().flat_map(|pull| pull.pushes.iter().take(most)).copied().collect();
+        let history = self.with_runs(self.store().commits_by_id(&ids).await?, None).await?;
+        let by_id: HashMap<CommitId, &CommitRuns> =
+            history.0.iter().map(|entry| (entry.commit.id, entry)).collect();
+        let is_tracked =
+            |run: &Run| run.history().is_some_and(|branch| self.findings.settings.tracks(branch));
+        let with_runs = |pull: Pull| {
+            let mut pushes = pull.pushes.iter().take(most).filter_map(|id| {
+                let CommitRuns { commit, runs } = by_id.get(id)?;
+                let runs = runs
+                    .iter()
+                    .filter(|run| run.pr.is_none_or(|pr| pr == pull.number))
+                    // A head that has landed is judged here as the pull's, not as the branch's.
+                    .map(|run| Run {
+                        pr: run.pr.or(is_tracked(run).then_some(pull.number)),
+                        ..run.clone()
+                    })
+                    .collect();
+                Some(CommitRuns { commit: commit.clone(), runs })
+            });
+            Some(PullRuns { head: pushes.next()?, earlier: pushes.collect(), pull })
+        };
+        Ok(pulls.into_iter().filter_map(with_runs).collect())
+    }
+}

@@ -1,0 +1,236 @@
+//! Checks what a form, the API or a file asks for, and changes the quarantines.
+
+use std::collections::{BTreeSet, HashSet};
+
+use chrono::{NaiveDate, NaiveTime};
+use serde::Deserialize;
+use steady_core::expectations::{EVERYWHERE, Place};
+use steady_core::prose::list;
+use steady_core::quarantine::{Change, Event, Quarantine, Wanted};
+use steady_core::target::Target;
+use steady_core::text::{clean_name, shorten};
+use steady_core::time::Time;
+use steady_store::{Test, TestQuery};
+use toml::Spanned;
+
+use super::Scope;
+use crate::http::{WebError, WebResult};
+
+const MOST_CHARS: usize = 500;
+
+/// A quarantine as somebody wrote it.
+pub struct Terms {
+    /// An id, a name or `suite::name`.
+    pub test: String,
+    pub places: Vec<String>,
+    pub reason: String,
+    pub owner: String,
+    pub expires: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct QuarantineFile {
+    #[serde(default)]
+    quarantine: Vec<Spanned<FileEntry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileEntry {
+    test: String,
+    #[serde(rename = "where")]
+    places: Vec<String>,
+    reason: String,
+    owner: String,
+    expires: Option<toml::value::Datetime>,
+}
+
+fn quoted(text: &str) -> String {
+    format!("`{}`", shorten(&clean_name(text), 120))
+}
+
+fn required(what: &str, text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err(format!("give {what}")),
+        text if text.chars().count() > MOST_CHARS => {
+            Err(format!("{what} is at most {MOST_CHARS} characters"))
+        }
+        text => Ok(clean_name(text).into()),
+    }
+}
+
+fn actor(scope: &Scope, by: &str) -> WebResult<String> {
+    required("your name (`by`)", scope.here.caller.author(by)).map_err(WebError::bad_request)
+}
+
+/// A date stands for its start.
+fn expiry(text: &str) -> Result<Time, String> {
+    let start = |date: NaiveDate| Time(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis());
+    (text.parse().map(start).or_else(|_| text.parse()))
+        .map_err(|why| format!("the expiry is {}: give a date, or {why}", quoted(text)))
+}
+
+fn find_test<'a>(tests: &'a [Test], text: &str) -> Result<&'a Test, String> {
+    let key = text.parse().ok();
+    let is_meant = |test: &&Test| {
+        let after_suite = text.strip_prefix(&test.suite).and_then(|rest| rest.strip_prefix("::"));
+        test.name == text
+            || after_suite == Some(&test.name)
+            || key.is_some_and(|key| test.key() == key)
+    };
+    match Vec::from_iter(tests.iter().filter(is_meant))[..] {
+        [only] => Ok(only),
+        [] => Err(format!(
+            "no test {} has been reported; give its name, `suite::name` or its id",
+            quoted(text)
+        )),
+        ref several => {
+            let suites = BTreeSet::from_iter(several.iter().map(|test| quoted(&test.suite)));
+            let suites = list(&Vec::from_iter(suites));
+            Err(format!("{} is in the suites {suites}; write `suite::name`", quoted(text)))
+        }
+    }
+}
+
+impl Scope {
+    pub async fn quarantines(&self) -> WebResult<Vec<Quarantine>> {
+        Ok(self.store().quarantines(self.project.id).await?)
+    }
+
+    /// The target whose id a place is.
+    pub fn target_at(&self, place: &Place) -> Option<&Target> {
+        self.jobs.iter().map(|(_, job)| &job.target).find(|target| target.id() == place.as_str())
+    }
+
+    /// A place in words, also where it is an id.
+    pub fn place_words(&self, place: &Place) -> String {
+        let words = |target: &Target| {
+            format!("{} {}", target.title(), target.details().replace(" · ", " "))
+        };
+        self.target_at(place).map_or(place.as_str().into(), |target| words(target).trim().into())
+    }
+
+    /// Those that `text` may mean, without reading every name into memory.
+    async fn candidates(&self, text: &str) -> WebResult<Vec<Test>> {
+        if let Ok(key) = text.parse()
+            && let Some(test) = self.store().test(self.project.id, key).await?
+        {
+            return Ok(vec![test]);
+        }
+        let query = TestQuery { text, limit: u32::MAX, ..TestQuery::default() };
+        let ids = self.store().find_tests(self.project.id, query).await?;
+        Ok(self.store().tests_by_id(self.project.id, &ids).await?.into_values().collect())
+    }
+
+    /// A misspelt test or place is refused, since it would quietly excuse nothing.
+    fn wanted(&self, tests: &[Test], terms: &Terms) -> Result<Vec<Wanted>, String> {
+        let test = find_test(tests, &terms.test)?.id;
+        let (reason, owner) =
+            (required("a reason", &terms.reason)?, required("an owner", &terms.owner)?);
+        let expires = terms.expires.as_deref().map(expiry).transpose()?;
+        let places = BTreeSet::from_iter(terms.places.iter().map(|place| Place::new(place)));
+        if places.is_empty() {
+            return Err(format!("say where: choose a target, or `{EVERYWHERE}` for all"));
+        }
+        let in_place = |place: Place| match self
+            .jobs
+            .iter()
+            .any(|(_, job)| place.holds_on(&job.target))
+        {
+            true => {
+                Ok(Wanted { test, place, reason: reason.clone(), owner: owner.clone(), expires })
+            }
+            false => Err(format!(
+                "no target of this project fits {}; give a target's id, words such as `gfx942 linux`, or `{EVERYWHERE}`",
+                quoted(place.as_str())
+            )),
+        };
+        places.into_iter().map(in_place).collect()
+    }
+
+    async fn impose(&self, change: Change<'_>, wanted: &[Wanted]) -> WebResult<Vec<Event>> {
+        self.change_quarantines(|current| change.impose(current, wanted)).await
+    }
+
+    async fn change_quarantines(
+        &self,
+        decide: impl FnOnce(&[Quarantine]) -> Vec<Event>,
+    ) -> WebResult<Vec<Event>> {
+        let events = self.store().change_quarantines(self.project.id, decide).await?;
+        self.app.written.notify_one();
+        Ok(events)
+    }
+
+    pub async fn quarantine(&self, terms: &Terms, by: &str) -> WebResult<Vec<Event>> {
+        let tests = self.candidates(&terms.test).await?;
+        let wanted = self.wanted(&tests, terms).map_err(WebError::bad_request)?;
+        if wanted.iter().any(|one| one.expires.is_some_and(|expires| expires <= self.now)) {
+            return Err(WebError::bad_request("the expiry has passed; give a later one"));
+        }
+        self.impose(Change { by: &actor(self, by)?, at: self.now, file: None }, &wanted).await
+    }
+
+    /// From these places, or from all for none.
+    pub async fn release(
+        &self,
+        test: &str,
+        places: &[String],
+        reason: &str,
+        by: &str,
+    ) -> WebResult<Vec<Event>> {
+        let test =
+            find_test(&self.candidates(test).await?, test).map_err(WebError::bad_request)?.id;
+        let places = Vec::from_iter(places.iter().map(|place| Place::new(place)));
+        let change = Change { by: &actor(self, by)?, at: self.now, file: None };
+        let is_meant = |held: &&Quarantine| {
+            let names = [held.place.clone(), Place::new(&self.place_words(&held.place))];
+            held.test == test
+                && (places.is_empty() || names.iter().any(|name| places.contains(name)))
+        };
+        let reason = clean_name(reason.trim());
+        let release = |current: &[Quarantine]| {
+            current.iter().filter(is_meant).map(|held| change.release(held, &reason)).collect()
+        };
+        Some(self.change_quarantines(release).await?)
+            .filter(|events| !events.is_empty())
+            .ok_or_else(|| {
+                WebError::not_found("the test has no quarantine there; see the quarantine page")
+            })
+    }
+
+    /// Makes the quarantines of a file be what it now says. Returns their number, and the changes.
+    pub async fn import_quarantines(
+        &self,
+        file: &str,
+        text: &str,
+        by: &str,
+    ) -> WebResult<(usize, Vec<Event>)> {
+        let file = clean_name(file);
+        let malformed = |offset: usize, why: &str| {
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            WebError::bad_request(format!("{file}:{line}: {}", clean_name(why)))
+        };
+        let parsed: QuarantineFile = toml::from_str(text).map_err(|error| {
+            malformed(error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        let (tests, mut wanted, mut seen) = (self.all_tests().await?, Vec::new(), HashSet::new());
+        for entry in parsed.quarantine {
+            let offset = entry.span().start;
+            let FileEntry { test, places, reason, owner, expires } = entry.into_inner();
+            let terms =
+                Terms { test, places, reason, owner, expires: expires.map(|end| end.to_string()) };
+            for one in self.wanted(&tests, &terms).map_err(|why| malformed(offset, &why))? {
+                if !seen.insert((one.test, one.place.clone())) {
+                    return Err(malformed(
+                        offset,
+                        "an earlier entry has this test and place; remove one",
+                    ));
+                }
+                wanted.push(one);
+            }
+        }
+        let change = Change { by: &actor(self, by)?, at: self.now, file: Some(&file) };
+        Ok((wanted.len(), self.impose(change, &wanted).await?))
+    }
+}

@@ -1,0 +1,214 @@
+//! Slowdowns, worked out for a job at a time and kept until its runs change.
+//!
+//! They take every duration of the window. A small project's are found as they are asked for, and a
+//! large one's in the background, once its uploads pause.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use steady_core::ids::{RunId, TestId};
+use steady_core::judge::{Findings, Lane, Placed, Trust};
+use steady_core::slowdowns::{self, FEWEST_RUNS, Slowdown};
+use steady_core::words::Verdict;
+
+use super::Scope;
+use crate::http::{WebError, WebResult};
+
+/// Bounds the memory that one job takes; a larger one is judged on its newest runs.
+const MOST_RESULTS: u64 = 8_000_000;
+const RESULTS_PER_QUERY: u64 = 500_000;
+/// A request reads no more than this for slowdowns.
+const RESULTS_WHILE_WAITING: u64 = 1_000_000;
+
+#[derive(Default)]
+pub struct SlowdownCache(Mutex<HashMap<(String, Lane), Found>>);
+
+#[derive(Clone)]
+struct Found {
+    /// A hash of the runs.
+    version: u64,
+    /// Each with its last fast run and its first slow one.
+    slowdowns: Arc<[(Slowdown, [RunId; 2])]>,
+}
+
+impl SlowdownCache {
+    pub fn can_be_waited_for(findings: &Findings) -> bool {
+        let on_main = findings.runs().iter().filter(|placed| placed.on_main());
+        on_main.map(|placed| u64::from(placed.run().counts.passed)).sum::<u64>()
+            <= RESULTS_WHILE_WAITING
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<(String, Lane), Found>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct SlowTest<'a> {
+    pub found: Slowdown,
+    pub lane: Lane,
+    pub first_slow: &'a Placed,
+    /// The job's run before it.
+    pub last_fast: &'a Placed,
+}
+
+impl SlowTest<'_> {
+    pub fn added_seconds(&self) -> f64 {
+        self.found.seconds_after - self.found.seconds_before
+    }
+}
+
+/// One job's runs on a branch, in its order.
+struct Series<'a> {
+    key: (String, Lane),
+    runs: Vec<&'a Placed>,
+    version: u64,
+    results: u64,
+}
+
+impl Scope {
+    /// In the wanted lanes of a branch: those that last first, and then by the time they add.
+    pub async fn slowdowns(
+        &self,
+        branch: usize,
+        wanted: impl Fn(Lane) -> bool,
+    ) -> WebResult<Vec<SlowTest<'_>>> {
+        let mut all = self.series(branch);
+        all.retain(|series| wanted(series.key.1));
+        let outdated = Vec::from_iter(all.iter().filter(|series| self.is_outdated(series)));
+        let results: u64 = outdated.iter().map(|series| series.results).sum();
+        if results <= RESULTS_WHILE_WAITING || self.app.must_be_current(&self.here) {
+            for series in outdated {
+                self.find_slowdowns(series).await?;
+            }
+        }
+        let docket = self.app.dockets.of(self.project.id);
+        let mut found = Vec::new();
+        for series in &all {
+            let known = docket.slowdowns.lock().get(&series.key).cloned();
+            let placed =
+                |id: RunId| series.runs.iter().copied().find(|placed| placed.run().id == id);
+            found.extend(known.iter().flat_map(|known| known.slowdowns.iter()).filter_map(
+                |(slowdown, [fast, slow])| {
+                    Some(SlowTest {
+                        found: slowdown.clone(),
+                        lane: series.key.1,
+                        last_fast: placed(*fast)?,
+                        first_slow: placed(*slow)?,
+                    })
+                },
+            ));
+        }
+        found.sort_by(|a, b| {
+            let by_cost = b.added_seconds().total_cmp(&a.added_seconds());
+            let job = |slow: &SlowTest<'_>| {
+                (self.jobs[slow.lane.job].key(), slow.found.test, slow.found.first_slow)
+            };
+            a.found
+                .recovered
+                .cmp(&b.found.recovered)
+                .then(by_cost)
+                .then_with(|| job(a).cmp(&job(b)))
+        });
+        Ok(found)
+    }
+
+    /// For a project whose requests would not wait for them.
+    pub async fn refresh_slowdowns(&self) -> WebResult<()> {
+        for branch in 0..self.findings.trunks().len() {
+            let all = self.series(branch);
+            for series in all.iter().filter(|series| self.is_outdated(series)) {
+                self.find_slowdowns(series).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_outdated(&self, series: &Series<'_>) -> bool {
+        let docket = self.app.dockets.of(self.project.id);
+        docket.slowdowns.lock().get(&series.key).is_none_or(|known| known.version != series.version)
+    }
+
+    fn series(&self, branch: usize) -> Vec<Series<'_>> {
+        let mut lanes = HashMap::<Lane, Vec<&Placed>>::new();
+        for (run, placed) in self
+            .findings
+            .runs()
+            .iter()
+            .enumerate()
+            .filter(|(_, placed)| placed.on_main() && placed.branch == branch)
+        {
+            // A bad runner's passes are as fast as any, and leaving them out would misplace a start.
+            if self.findings.trust(run) != Trust::Void && placed.run().counts.passed > 0 {
+                lanes.entry(placed.lane).or_default().push(placed);
+            }
+        }
+        let series = lanes.into_iter().filter(|(_, runs)| runs.len() >= FEWEST_RUNS).map(
+            |(lane, mut runs)| {
+                runs.sort_by_key(|placed| placed.position);
+                let mut results = 0;
+                let fitting = runs.iter().rev().take_while(|placed| {
+                    results += u64::from(placed.run().counts.passed);
+                    results <= MOST_RESULTS
+                });
+                runs.drain(..runs.len() - fitting.count());
+                let versions = Vec::from_iter(
+                    runs.iter().map(|placed| (placed.run().id, placed.entry.revision)),
+                );
+                let version = foldhash::quality::FixedState::default().hash_one(versions);
+                Series {
+                    key: (self.findings.trunks()[branch].name.clone(), lane),
+                    runs,
+                    version,
+                    results,
+                }
+            },
+        );
+        series.collect()
+    }
+
+    async fn find_slowdowns(
+        &self,
+        Series { key, runs, version, .. }: &Series<'_>,
+    ) -> WebResult<()> {
+        let largest =
+            runs.iter().map(|placed| u64::from(placed.run().counts.tests())).max().unwrap_or(1);
+        let mut timings: Vec<Vec<(TestId, f32)>> = Vec::new();
+        for runs in runs.chunks((RESULTS_PER_QUERY / largest).max(1) as usize) {
+            let ids: Vec<RunId> = runs.iter().map(|placed| placed.run().id).collect();
+            let mut results = self.store().results(&ids).await?;
+            timings.extend(ids.iter().map(|id| {
+                let results = results.remove(id).unwrap_or_default();
+                let passes =
+                    results.iter().filter(|(_, result)| result.verdict() == Verdict::Passed);
+                passes.filter_map(|(test, result)| Some((test, result.seconds()? as f32))).collect()
+            }));
+        }
+        let found = tokio::task::spawn_blocking(move || slowdowns::find(&timings))
+            .await
+            .map_err(WebError::unavailable)?;
+        let slowdowns = found
+            .into_iter()
+            .filter(|slowdown| !follows_a_machine(runs, slowdown))
+            .map(|slowdown| {
+                let around = [slowdown.first_slow.saturating_sub(1), slowdown.first_slow]
+                    .map(|index| runs[index].run().id);
+                (slowdown, around)
+            });
+        let found = Found { version: *version, slowdowns: slowdowns.collect() };
+        self.app.dockets.of(self.project.id).slowdowns.lock().insert(key.clone(), found);
+        Ok(())
+    }
+}
+
+/// Where machines come back and yet none served both sides of the step, the machine has changed.
+fn follows_a_machine(runs: &[&Placed], slowdown: &Slowdown) -> bool {
+    let (before, after) = runs.split_at(slowdown.first_slow);
+    let before: HashSet<usize> =
+        before.iter().rev().take(slowdown.runs_before).map(|placed| placed.machine).collect();
+    let returns =
+        after.iter().skip(slowdown.runs_after).any(|placed| before.contains(&placed.machine));
+    returns
+        && slowdown.recovered
+        && !after.iter().take(slowdown.runs_after).any(|placed| before.contains(&placed.machine))
+}

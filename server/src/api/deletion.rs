@@ -1,0 +1,114 @@
+//! `DELETE` of a project, a run and a leaked text
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use steady_store::{Erased, Store};
+use utoipa::ToSchema;
+
+use crate::answers::Scope;
+use crate::http::{App, Here, WebError, WebResult, json};
+
+/// Anything shorter is in too many honest texts, and masking cannot be undone.
+const FEWEST_CHARACTERS: usize = 8;
+
+#[derive(Deserialize, ToSchema)]
+pub struct LeakedText {
+    /// One line, exactly as Steady shows it.
+    text: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TextDeleted {
+    /// How many stored values held it.
+    masked: u64,
+    /// Where it still is, as `table.column`: in names, which are not masked.
+    left_in: Vec<String>,
+}
+
+/// In a task of its own, the work outlives a request that gives up.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = WebResult<T>> + Send + 'static,
+) -> WebResult<T> {
+    tokio::spawn(work).await.map_err(WebError::unavailable)?
+}
+
+async fn drop_deleted_bytes(store: &Store) -> WebResult<()> {
+    match store.drop_deleted_bytes().await? {
+        true => Ok(()),
+        false => Err(WebError::unavailable(
+            "it is deleted, but a long read, such as a backup, keeps its bytes in the database's file; once that has ended, DELETE any project's text to drop them",
+        )),
+    }
+}
+
+/// Deletes a project with all its history and its tokens. A later upload starts a new one.
+#[utoipa::path(
+    delete, path = "/", operation_id = "delete_project",
+    responses((status = 204, description = "Deleted")),
+)]
+pub async fn project(State(app): State<App>, here: Here) -> WebResult<StatusCode> {
+    // With no `Scope`, even a project that cannot be judged can be deleted.
+    let name = here.project().map_err(WebError::not_found)?;
+    let project = app.store.project(&name).await?;
+    let project =
+        project.ok_or_else(|| WebError::not_found(format!("there is no project {name}")))?;
+    if app.config.project(&name).forge.is_some() {
+        return Err(WebError::bad_request(format!(
+            "{name} would come back from its forge; take it out of steady.toml, restart, and delete it then"
+        )));
+    }
+    to_the_end(async move {
+        app.store.delete_project(project.id).await?;
+        app.written.notify_one();
+        drop_deleted_bytes(&app.store).await?;
+        Ok(StatusCode::NO_CONTENT)
+    })
+    .await
+}
+
+/// Deletes one run, by the `key` that its commit lists it with. A forge will not bring it back.
+#[utoipa::path(
+    delete, path = "/commits/{sha}/runs/{key}", operation_id = "delete_run",
+    responses((status = 204, description = "Deleted")),
+)]
+pub async fn run(scope: Scope) -> WebResult<StatusCode> {
+    let (commit, key) = (scope.named_commit().await?.commit.id, scope.here.segment("key")?);
+    to_the_end(async move {
+        let (store, project) = (scope.store(), scope.project.id);
+        if !store.delete_run((project, commit), key, &scope.config().rules).await? {
+            return Err(WebError::not_found("the commit has no run with this key"));
+        }
+        scope.app.written.notify_one();
+        store.sweep(project).await?;
+        Ok(StatusCode::NO_CONTENT)
+    })
+    .await
+}
+
+/// Replaces a text by `[masked]` throughout the project. It goes in the body, which nothing logs.
+#[utoipa::path(
+    delete, path = "/text", operation_id = "delete_text", request_body = LeakedText,
+    responses((status = 200, description = "It is gone from all but `left_in`", body = TextDeleted)),
+)]
+pub async fn text(scope: Scope, body: Body) -> WebResult<Json<TextDeleted>> {
+    // The parser's own message could quote the secret.
+    let LeakedText { text } = json(body).await.map_err(|_| {
+        WebError::bad_request(r#"the body must be {"text": "…"}, in at most 64 KiB"#)
+    })?;
+    if text.trim().chars().count() < FEWEST_CHARACTERS || text.contains(char::is_control) {
+        return Err(WebError::bad_request(format!(
+            "the text must be one line of at least {FEWEST_CHARACTERS} characters; send a longer secret line by line"
+        )));
+    }
+    to_the_end(async move {
+        let Erased { masked, left_in } =
+            scope.store().erase_text(scope.project.id, text.trim(), &scope.config().rules).await?;
+        scope.app.written.notify_one();
+        drop_deleted_bytes(scope.store()).await?;
+        Ok(Json(TextDeleted { masked, left_in }))
+    })
+    .await
+}

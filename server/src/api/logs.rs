@@ -1,0 +1,62 @@
+//! `POST logs`
+
+use std::io::ErrorKind;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use steady_core::params::Params;
+use steady_core::results::Counts;
+
+use super::openapi::RunParameters;
+use super::reports::{Stored, require_commit, write};
+use crate::http::intake::receive;
+use crate::http::{App, Here, WebError, WebResult, now};
+use crate::submission;
+
+/// Sends a run's console output. Its test results count where the run has no report, its first error
+/// says whether the machine was at fault, and only excerpts of its failures are kept.
+#[utoipa::path(
+    post, path = "/logs", operation_id = "send_log", params(RunParameters),
+    request_body(content = String, content_type = "application/octet-stream", description = "Text, or gzip or zstd of it"),
+    responses(
+        (status = 201, description = "Stored; `passed` includes the passes that the log only counts", body = Stored),
+        (status = 200, description = "All of it had been sent before", body = Stored),
+    ),
+)]
+pub async fn send(
+    State(app): State<App>,
+    here: Here,
+    body: Body,
+) -> WebResult<(StatusCode, Json<Stored>)> {
+    let limits = app.config.limits;
+    let body = receive(body, limits.log_bytes, "limits.log_bytes").await?;
+    let project = here.project().map_err(WebError::bad_request)?;
+    let params = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
+    require_commit(&params)?;
+
+    let _turn = app.intake.turn().await;
+    let classifier = app.config.project(&project).classifier();
+    let (log, diagnosis) =
+        tokio::task::block_in_place(|| submission::read_log(body, limits, classifier)).map_err(
+            |error| match error.kind() {
+                ErrorKind::FileTooLarge => WebError::too_large(format!("the log: {error}")),
+                _ => WebError::bad_request(format!("the log is damaged or cut off: {error}")),
+            },
+        )?;
+    let mut counts: Counts = log.cases.iter().map(|case| case.verdict).collect();
+    counts.passed = counts.passed.saturating_add(log.unnamed_passes);
+    let (status, written, url) =
+        write(&app, &here, &project, vec![submission::of_log(params, log, diagnosis, now())])
+            .await?;
+    Ok((
+        status,
+        Json(Stored {
+            counts: counts.into(),
+            url,
+            refused: Vec::new(),
+            namesakes: written.namesakes,
+        }),
+    ))
+}

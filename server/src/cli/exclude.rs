@@ -1,0 +1,67 @@
+//! `steady exclude`: prints the filter for this machine, and nothing else on standard output.
+
+use reqwest::Method;
+use steady_core::filters::Runner;
+use steady_core::prose::count_and_verb;
+use steady_core::target::Target;
+
+use crate::api::Exclusions;
+use crate::upload::{Remote, this_machine};
+
+#[derive(clap::Args)]
+#[command(after_help = "Prints the runner's arguments, one to a line. The token is STEADY_TOKEN.")]
+pub struct Args {
+    /// gtest, ctest, pytest, catch2, lit or nextest
+    #[arg(long)]
+    format: Runner,
+    /// Drop only these tests (default: both kinds)
+    #[arg(long, value_name = "KIND", value_parser = ["quarantined", "disabled"])]
+    only: Option<String>,
+    /// The system, such as linux (default: this machine's)
+    #[arg(long)]
+    os: Option<String>,
+    /// The processor, such as x86_64 (default: this machine's)
+    #[arg(long)]
+    cpu: Option<String>,
+    /// The GPU, such as gfx942 (default: this machine's)
+    #[arg(long)]
+    device: Option<String>,
+    /// The backend, such as rocm, where the device runs tests on several
+    #[arg(long)]
+    backend: Option<String>,
+    /// Go by the flags alone, since the tests will run on another machine
+    #[arg(long)]
+    no_detect: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { format, only, os, cpu, device, backend, no_detect, remote } = args;
+    let sender = remote.sender()?;
+    let [os, cpu, device, backend] =
+        [os, cpu, device, backend].map(|flag| flag.filter(|value| !value.is_empty()));
+    let given = Target { os, cpu, device, backend, emulated: false };
+    let machine = if no_detect { given } else { this_machine(given).await };
+    let query = [
+        ("only", only),
+        ("os", machine.os),
+        ("cpu", machine.cpu),
+        ("device", machine.device),
+        ("backend", machine.backend),
+    ];
+    let query = query.map(|(name, value)| (name, value.unwrap_or_default()));
+    let route = format!("exclusions/{format}");
+    let found: Exclusions = sender.call(Method::GET, &route, &query, Vec::new()).await?;
+    warn(&found.left_in, &format!("as {format} cannot be told to drop just that"));
+    warn(&found.undecided, "as it depends on the target; give --backend, --device or --os");
+    found.arguments.iter().for_each(|argument| println!("{argument}"));
+    Ok(())
+}
+
+fn warn(tests: &[String], why: &str) {
+    if !tests.is_empty() {
+        let subject = count_and_verb(tests.len(), "test", "stays", "stay");
+        eprintln!("warning: {subject} in, {why}:\n  {}", tests.join("\n  "));
+    }
+}

@@ -1,0 +1,151 @@
+//! `steady gate`
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use reqwest::Method;
+use steady_core::ids::Sha;
+use steady_core::words::Readiness;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::api::Ruling;
+use crate::upload::environment::{self, Ci, Variables};
+use crate::upload::{Remote, Sender, git};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+type Query = Vec<(&'static str, String)>;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "With no --commit, --pr or --branch, the commit and its pull are read from the CI system, or else git. \
+                  The token is STEADY_TOKEN.\n\nExit codes: 0 ready, 1 blocked, 3 waiting, 4 untested."
+)]
+pub struct Args {
+    /// Ask about this commit
+    #[arg(long, value_name = "SHA", group = "subject")]
+    commit: Option<Sha>,
+    /// Ask about this pull's head
+    #[arg(long, value_name = "N", group = "subject")]
+    pr: Option<u32>,
+    /// Ask about this branch's tip
+    #[arg(long, value_name = "B", group = "subject", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    branch: Option<String>,
+    /// Ask again while runs are awaited, or none has come
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait, such as 90s, 30m or 2h
+    #[arg(long, value_name = "SPAN", default_value = "1h", requires = "wait", value_parser = parse_span)]
+    timeout: Duration,
+    /// This job's name on the forge, if the CI system gives another; repeat for jobs that wait for it
+    #[arg(long, value_name = "NAME")]
+    job: Vec<String>,
+    /// Append a Markdown summary to this file (default: $GITHUB_STEP_SUMMARY)
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+fn parse_span(text: &str) -> Result<Duration, &'static str> {
+    let units = [("s", 1), ("m", 60), ("h", 3600), ("", 1)];
+    let seconds = units.into_iter().find_map(|(unit, seconds)| {
+        Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
+    });
+    seconds.map(Duration::from_secs).ok_or("use a span such as 90s, 30m or 2h")
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let variables = Variables::of_process();
+    let ci = environment::read(&variables);
+    let query = [subject(&args, ci.as_ref())?, own_job(&args, ci.as_ref(), &variables)].concat();
+    let sender = args.remote.sender()?;
+
+    let deadline = Instant::now() + args.timeout;
+    let mut ruling: Ruling = sender.call(Method::GET, "readiness", &query, Vec::new()).await?;
+    if args.wait {
+        match timeout_at(deadline, wait(sender.never_giving_up(), &query, &mut ruling)).await {
+            Ok(outcome) => outcome?,
+            Err(_) => eprintln!("note: gave up waiting; --timeout sets how long."),
+        }
+    } else {
+        hint_at_own_job(&ruling);
+    }
+
+    println!("{}: {}", ruling.readiness, ruling.reason);
+    ruling.url.iter().for_each(|url| println!("{url}"));
+    if let Some(path) = args.summary.or(variables.get("GITHUB_STEP_SUMMARY").map(Into::into)) {
+        let file = OpenOptions::new().create(true).append(true).open(&path);
+        // The exit code stays the verdict's.
+        if let Err(error) = file.and_then(|mut file| write!(file, "\n{}", ruling.summary)) {
+            eprintln!("warning: cannot write the summary to {}: {error}", path.display());
+        }
+    }
+    Ok(ExitCode::from(match ruling.readiness {
+        Readiness::Ready => 0,
+        Readiness::Blocked => 1,
+        Readiness::Waiting => 3,
+        Readiness::Untested => 4,
+    }))
+}
+
+async fn wait(sender: Sender, query: &Query, ruling: &mut Ruling) -> anyhow::Result<()> {
+    let (mut pause, mut said) = (FIRST_PAUSE, String::new());
+    while ruling.readiness == Readiness::Waiting
+        || (ruling.readiness == Readiness::Untested && !ruling.has_runs)
+    {
+        if ruling.reason != said {
+            said.clone_from(&ruling.reason);
+            eprintln!("{}: {said}", ruling.readiness);
+            hint_at_own_job(ruling);
+        }
+        sleep(pause).await;
+        pause = pause.mul_f64(1.5).min(LONGEST_PAUSE);
+        *ruling = sender.call(Method::GET, "readiness", query, Vec::new()).await?;
+    }
+    Ok(())
+}
+
+fn hint_at_own_job(ruling: &Ruling) {
+    if let Some(name) = &ruling.maybe_own_job {
+        eprintln!("note: if “{name}” is this job, give that name with --job.");
+    }
+}
+
+fn subject(args: &Args, ci: Option<&Ci>) -> anyhow::Result<Query> {
+    let given = [
+        ("commit", args.commit.as_ref().map(Sha::to_string)),
+        ("pr", args.pr.map(|number| number.to_string())),
+        ("branch", args.branch.clone()),
+    ];
+    if let Some(flag) = given.into_iter().find_map(|(name, value)| Some((name, value?))) {
+        return Ok(vec![flag]);
+    }
+    let mut found = ci.map(|ci| ci.commit.clone()).unwrap_or_default();
+    let place = match (found.pr, &found.branch) {
+        (Some(number), _) => Some(("pr", number.to_string())),
+        (None, Some(branch)) if !found.is_fork() => Some(("branch", branch.clone())),
+        _ => None,
+    };
+    git::complete(&mut found, false, ci.is_some());
+    let commit = found.commit.context(
+        "cannot tell the commit, as this is no git checkout; give --commit, --pr or --branch",
+    )?;
+    Ok([("commit", commit.to_string())].into_iter().chain(place).collect())
+}
+
+fn own_job(args: &Args, ci: Option<&Ci>, variables: &Variables) -> Query {
+    const TELLING: [&str; 7] = ["job", "workflow", "event", "build", "url", "attempt", "runner"];
+    let mut query = ci.map(|ci| ci.run.clone().or(&ci.machine).to_pairs()).unwrap_or_default();
+    query.retain(|(name, _)| TELLING.contains(name));
+    query.extend(args.job.iter().map(|name| ("job", name.clone())));
+    if variables.get("RUNNER_ENVIRONMENT") == Some("github-hosted") {
+        query.push(("runner_is_new", "true".into()));
+    }
+    query
+}

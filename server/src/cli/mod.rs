@@ -1,0 +1,132 @@
+//! The command line. Commands, flags, variables and exit codes are a contract.
+
+mod exclude;
+mod export;
+mod gate;
+mod inspect;
+mod lists;
+mod logging;
+mod serve;
+mod signals;
+mod sync;
+mod throwaway;
+mod token;
+mod transfer;
+mod try_repository;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use steady_core::prose::{count, number};
+use steady_core::results::Counts;
+
+use crate::upload;
+
+/// Test results and CI checks per device, with their history and a dashboard.
+#[derive(Parser)]
+#[command(name = "steady", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 done or ready, 1 blocked, 2 bad usage or input, 3 waiting, 4 untested, 5 the server could not be reached or refused."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(serve::Args),
+    /// Send JUnit reports to a server
+    Upload(Box<upload::Args>),
+    /// Say whether a commit, pull or branch is ready, also by the exit code
+    Gate(gate::Args),
+    /// Tell a server which tests a project has switched off
+    #[command(subcommand)]
+    Expectations(lists::Expectations),
+    /// Keep quarantines in a file
+    #[command(subcommand)]
+    Quarantine(lists::Quarantine),
+    /// Print the filter that drops the tests that are quarantined or disabled on this machine
+    Exclude(Box<exclude::Args>),
+    /// Create, list and revoke the tokens of projects
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Show what a report holds, with no server
+    Inspect(inspect::Args),
+    /// Browse reports on a throwaway server
+    View(throwaway::ViewArgs),
+    /// Browse a simulated history on a throwaway server
+    Demo(throwaway::Args),
+    /// Read a project's history from its forge, newest first
+    Sync(sync::Args),
+    /// Browse a repository's last week on a throwaway server, with no configuration
+    Try(try_repository::Args),
+    /// Copy a SQLite database while its server runs
+    Backup(transfer::BackupArgs),
+    /// Write the whole database to a file, or its results as Parquet
+    Export(export::Args),
+    /// Fill an empty database, SQLite or Postgres, from an export
+    Import(transfer::ImportArgs),
+}
+
+/// The server could not be reached, or refused. Any other error is the user's to correct.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ServerFailure(pub String);
+
+pub async fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let logging = match &cli.command {
+        Command::Serve(args) => args.logging,
+        _ => logging::Logging::default(),
+    };
+    logging.start();
+    let outcome = match cli.command {
+        Command::Serve(args) => serve::run(args).await,
+        Command::Upload(args) => upload::run(*args).await,
+        Command::Gate(args) => match gate::run(args).await {
+            Ok(verdict) => return verdict,
+            Err(error) => Err(error),
+        },
+        Command::Expectations(command) => command.run().await,
+        Command::Quarantine(command) => command.run().await,
+        Command::Exclude(args) => exclude::run(*args).await,
+        Command::Token(command) => command.run().await,
+        Command::Inspect(args) => inspect::run(&args),
+        Command::View(args) => throwaway::view(args).await,
+        Command::Demo(args) => throwaway::demo(args).await,
+        Command::Sync(args) => sync::run(args).await,
+        Command::Backup(args) => transfer::backup(args).await,
+        Command::Export(args) => export::run(args).await,
+        Command::Import(args) => transfer::import(args).await,
+        Command::Try(args) => try_repository::run(args).await,
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // Some libraries repeat their cause in their own message.
+    let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|cause, outer| outer.ends_with(cause.as_str()));
+    match causes.join(": ") {
+        error if logging.is_json() => tracing::error!(error, "cannot serve"),
+        error => eprintln!("error: {error}"),
+    }
+    ExitCode::from(if error.is::<ServerFailure>() { 5 } else { 2 })
+}
+
+/// `38 tests: 31 passed, 6 failed, 1 skipped`
+pub fn summary(counts: Counts) -> String {
+    let Counts { passed, failed, flaky, skipped, xfailed } = counts;
+    let parts = [
+        (passed, "passed"),
+        (failed, "failed"),
+        (flaky, "flaky"),
+        (skipped, "skipped"),
+        (xfailed, "xfailed"),
+    ];
+    let parts = parts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|&(n, verdict)| format!("{} {verdict}", number(n)));
+    let parts = parts.collect::<Vec<_>>().join(", ");
+    format!("{}{}{parts}", count(counts.tests(), "test"), if parts.is_empty() { "" } else { ": " })
+}

@@ -1,0 +1,76 @@
+//! `steady sync`
+
+use anyhow::{Context, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use steady_core::ids::ProjectName;
+use steady_core::prose::count;
+use steady_core::time::Time;
+
+use super::ServerFailure;
+use super::serve::Storage;
+use crate::access::Access;
+use crate::background;
+use crate::forge::sync::{Syncer, parse_since};
+use crate::forge::{Credentials, ForgeError, Repository, notes};
+use crate::http::App;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// owner/name, as in the configuration
+    #[arg(long, env = "STEADY_PROJECT")]
+    project: ProjectName,
+    /// How far back: 30d, 2w, 12h or a date
+    #[arg(long, value_name = "WHEN", default_value = "30d", value_parser = parse_since)]
+    since: Time,
+    #[command(flatten)]
+    storage: Storage,
+}
+
+pub fn forge_failure(error: ForgeError) -> anyhow::Error {
+    ServerFailure(error.to_string()).into()
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let (name, config) = (&args.project, args.storage.config()?);
+    let repository = Repository::of(name, config.project(name))
+        .with_context(|| format!("{name} has no forge; add forge = \"github\" or \"gitea\" under [projects.\"{name}\"] in steady.toml"))?;
+    let credentials = Credentials::configured(config.project(name))?;
+    let store = args.storage.open(&config).await?;
+    let app = App::new(store, config, Access::default(), false);
+    let mut syncer = Syncer::new(&app, name, repository, credentials).await?;
+    let style = ProgressStyle::with_template("Syncing {wide_bar} {pos} of {len}, {elapsed}")?;
+    syncer.progress = ProgressBar::new(0).with_style(style);
+
+    let outcome = async {
+        syncer.poll(args.since).await?;
+        syncer.work_until(None).await
+    };
+    let outcome = outcome.await;
+    syncer.progress.finish_and_clear();
+    outcome.map_err(forge_failure)?;
+    background::catch_up(&app).await?;
+
+    for (name, note) in app.store.notes(syncer.project).await? {
+        name.strip_prefix(notes::PROBLEM)
+            .into_iter()
+            .for_each(|what| eprintln!("warning: {what}: {}", note.value));
+    }
+    let (counts, failed) = (
+        app.store.errand_counts(syncer.project).await?,
+        app.store.failed_errands(syncer.project, 1).await?,
+    );
+    app.store.close().await;
+    if let Some(errand) = failed.first() {
+        let (failures, error) =
+            (count(counts.failed, "request"), errand.error.as_deref().unwrap_or_default());
+        bail!(ServerFailure(format!(
+            "{failures} failed, and the next sync will ask again. One was: {error}"
+        )));
+    }
+    println!(
+        "{name} is in step since {}, after {}.",
+        args.since,
+        count(syncer.requests(), "request")
+    );
+    Ok(())
+}

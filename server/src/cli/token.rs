@@ -1,0 +1,161 @@
+//! `steady token`
+
+use std::num::NonZeroU32;
+
+use anyhow::{Context, ensure};
+use steady_core::ids::ProjectName;
+use steady_core::text::clean_name;
+use steady_core::time::{DAY_MS, HOUR_MS, Time};
+use steady_core::words::TokenScope;
+use steady_store::{Store, Token};
+
+use super::serve::Database;
+use crate::access::secrets;
+use crate::http::now;
+
+const MOST_NAME_CHARS: usize = 60;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a token and print it. It cannot be shown again
+    Create {
+        #[command(flatten)]
+        terms: Terms,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Show the tokens, without their secrets
+    List {
+        /// Only this project's
+        #[arg(long)]
+        project: Option<ProjectName>,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// End a token and its sessions, on every server within two seconds
+    Revoke {
+        /// Its id, as `steady token list` shows it, or the token itself
+        id: String,
+        #[command(flatten)]
+        database: Database,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Terms {
+    /// Whose it is. Notes and quarantines are signed with it
+    #[arg(long, value_parser = parse_name)]
+    name: String,
+    /// owner/name; the project need not exist yet
+    #[arg(long, env = "STEADY_PROJECT")]
+    project: ProjectName,
+    /// upload, read, triage (which also reads) or admin (all of them); several with commas
+    #[arg(long, required = true, value_delimiter = ',')]
+    scope: Vec<TokenScope>,
+    /// 12h, 90d, 2w, a date or a time (default: never)
+    #[arg(long, value_name = "WHEN", value_parser = parse_expiry)]
+    expires: Option<Time>,
+    /// Its own rate limit, instead of the server's
+    #[arg(long, value_name = "N")]
+    requests_per_minute: Option<NonZeroU32>,
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    let fits = (1..=MOST_NAME_CHARS).contains(&name.chars().count());
+    match fits && clean_name(name) == name && !name.contains(char::is_control) {
+        true => Ok(name.into()),
+        false => Err(format!("use 1 to {MOST_NAME_CHARS} printable characters")),
+    }
+}
+
+fn parse_expiry(text: &str) -> Result<Time, String> {
+    let after = |(unit, ms): (char, i64)| {
+        let count: u16 = text.strip_suffix(unit)?.parse().ok()?;
+        Some(now().plus_ms(i64::from(count) * ms))
+    };
+    let span = [('h', HOUR_MS), ('d', DAY_MS), ('w', 7 * DAY_MS)].into_iter().find_map(after);
+    let date = || text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok();
+    match span.or_else(date) {
+        Some(time) if time > now() => Ok(time),
+        Some(_) => Err("that has passed; give a later time".into()),
+        None => Err("use a span such as 12h, 90d or 2w, or a date such as 2030-06-01".into()),
+    }
+}
+
+impl Command {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (Self::Create { database, .. }
+        | Self::List { database, .. }
+        | Self::Revoke { database, .. }) = &self;
+        let store = database.open_existing().await?;
+        let outcome = match self {
+            Self::Create { terms, .. } => create(&store, terms).await,
+            Self::List { project, .. } => list(&store, project).await,
+            Self::Revoke { id, .. } => revoke(&store, &id).await,
+        };
+        store.close().await;
+        outcome
+    }
+}
+
+/// Only the secret goes to standard output, so that a script can take it.
+async fn create(store: &Store, terms: Terms) -> anyhow::Result<()> {
+    let secret = secrets::new_token();
+    let hash = secrets::hash(&secret);
+    let token = Token {
+        id: hash[..12].into(),
+        name: terms.name,
+        project: terms.project,
+        scopes: TokenScope::ALL.iter().copied().filter(|one| terms.scope.contains(one)).collect(),
+        requests_per_minute: terms.requests_per_minute.map(NonZeroU32::get),
+        created_at: now(),
+        expires_at: terms.expires,
+        revoked_at: None,
+        last_used_at: None,
+    };
+    store.add_token(&token, &hash).await.context("cannot store the token")?;
+    let (id, scopes, project) = (&token.id, token.scope_list(), &token.project);
+    eprintln!("Token {id} has {scopes} in {project}. It is shown only this once:");
+    println!("{secret}");
+    Ok(())
+}
+
+async fn list(store: &Store, project: Option<ProjectName>) -> anyhow::Result<()> {
+    let mut tokens = store.tokens().await?;
+    tokens.retain(|token| project.as_ref().is_none_or(|project| token.project == *project));
+    let minute = |time: Option<Time>| {
+        time.map_or("never".into(), |time| time.utc().format("%FT%RZ").to_string())
+    };
+    let row = |token: Token| {
+        let state = match (token.revoked_at, token.expires_at) {
+            (Some(_), _) => "revoked",
+            (_, Some(expiry)) if expiry <= now() => "expired",
+            _ => "active",
+        };
+        let (project, scopes) = (token.project.to_string(), token.scope_list());
+        let (expires, used) = (minute(token.expires_at), minute(token.last_used_at));
+        [token.id, project, scopes, state.into(), expires, used, token.name]
+    };
+    let head = ["ID", "PROJECT", "SCOPES", "STATE", "EXPIRES", "LAST USED", "NAME"];
+    let rows =
+        Vec::from_iter([head.map(String::from)].into_iter().chain(tokens.into_iter().map(row)));
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths = Vec::from_iter((0..head.len()).filter_map(width));
+    for row in &rows {
+        let cells = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  "));
+        println!("{}", String::from_iter(cells).trim_end());
+    }
+    Ok(())
+}
+
+/// A token that has leaked is known by its secret, so that serves as well as its id.
+async fn revoke(store: &Store, id: &str) -> anyhow::Result<()> {
+    let id = store.token(&secrets::hash(id)).await?.map_or(id.into(), |token| token.id);
+    ensure!(
+        store.revoke_token(&id, now()).await?,
+        "there is no such token; see `steady token list`"
+    );
+    println!("Token {id} is revoked.");
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! `steady try`: serves and syncs one repository, with no configuration.
+
+use steady_core::words::Forge;
+use url::Url;
+
+use super::sync::forge_failure;
+use super::throwaway::{self, Throwaway};
+use crate::client;
+use crate::config::{Config, ProjectConfig};
+use crate::forge::sync::Syncer;
+use crate::forge::{Credentials, Repository, without_credentials};
+
+const DAYS: u16 = 7;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The token is GH_TOKEN, GITHUB_TOKEN, GH_ENTERPRISE_TOKEN, GITEA_TOKEN or FORGEJO_TOKEN, or `gh auth token`'s."
+)]
+pub struct Args {
+    /// Such as https://github.com/acme/kernels
+    #[arg(value_name = "REPO_URL")]
+    repository: Url,
+    #[command(flatten)]
+    server: throwaway::Args,
+}
+
+/// Gitea and Forgejo have this route, even where it needs a token; GitHub has none.
+async fn which_forge(site: &Url) -> anyhow::Result<Forge> {
+    if site.host_str() == Some("github.com") {
+        return Ok(Forge::Github);
+    }
+    let Ok(reply) =
+        client::new()?.get(format!("{}/api/v1/version", without_credentials(site))).send().await
+    else {
+        return Ok(Forge::Github);
+    };
+    let text = reply.text().await.unwrap_or_default();
+    Ok(if text.starts_with("{\"version\"") || text.contains("signed in user") {
+        Forge::Gitea
+    } else {
+        Forge::Github
+    })
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let (site, name) = Repository::split_address(&args.repository)?;
+    let forge = which_forge(&site).await?;
+    let credentials = Credentials::of_this_user(forge, &site);
+    if matches!(credentials, Credentials::Anonymous) {
+        eprintln!(
+            "note: no token was found (see --help), so only public data is read. GitHub allows 60 requests an hour, and no logs."
+        );
+    }
+    let repository =
+        Repository { forge, site: without_credentials(&site), full_name: name.to_string() };
+    let project = ProjectConfig {
+        forge: Some(forge),
+        forge_url: Some(site),
+        backfill_days: DAYS,
+        ..ProjectConfig::default()
+    };
+    let config = Config { projects: [(name.clone(), project)].into(), ..Config::default() };
+
+    let server = Throwaway::open(args.server, config, false).await?;
+    let mut syncer = Syncer::new(&server.app, &name, repository, credentials).await?;
+    syncer.check_access().await.map_err(forge_failure)?;
+    server.app.set_filling(syncer.project, true);
+    let following = tokio::spawn(syncer.follow());
+    let served = server.serve("The last week is filling in", &format!("/{name}/commits")).await;
+    following.abort();
+    served
+}

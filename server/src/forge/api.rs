@@ -1,0 +1,400 @@
+//! Requests to a forge, one at a time: ETags, rate limits, retries and redirects.
+
+use std::io::{Seek, Write};
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, ETAG, IF_NONE_MATCH, LINK, LOCATION};
+use reqwest::{Client, Method, Response, StatusCode};
+use serde_json::Value;
+use steady_core::ids::ProjectId;
+use steady_core::prose::{duration, number};
+use steady_core::text::{clean_name, shorten};
+use steady_core::time::{MINUTE_MS, Time};
+use steady_core::words::Forge;
+use steady_store::{CachedReply, Store};
+use tempfile::SpooledTempFile;
+use url::Url;
+
+use super::{Credentials, Repository, notes, payloads};
+use crate::client;
+use crate::http::now;
+
+const RETRIES: u32 = 4;
+const MOST_REDIRECTS: usize = 5;
+const LONGEST_WAIT: Duration = Duration::from_secs(3700);
+
+/// Each message says what to do about it.
+#[derive(Debug, thiserror::Error)]
+pub enum ForgeError {
+    #[error("{0}; check the token, or the App's id and key")]
+    Unauthorized(String),
+    #[error("{0}; give the token the permissions in docs/forges.md")]
+    Forbidden(String),
+    #[error("{0}; check the repository's name, and that the token may see it")]
+    NotFound(String),
+    #[error("{0}; Steady will try again, but check forge_url if this lasts")]
+    Unavailable(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("it has to wait, and Steady will try again")]
+    NotYet,
+    #[error(transparent)]
+    Store(#[from] steady_store::Error),
+}
+
+pub type Asked<T> = Result<T, ForgeError>;
+
+pub struct Api {
+    pub repository: Repository,
+    client: Client,
+    credentials: Credentials,
+    /// An App's token, and when to renew it.
+    installation: Option<(String, Time)>,
+    store: Store,
+    project: ProjectId,
+    quota: Option<String>,
+    /// Less than a fifth of the quota is left.
+    pub is_short_of_quota: bool,
+    pub requests: u64,
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+impl Api {
+    pub fn new(
+        repository: Repository,
+        credentials: Credentials,
+        store: Store,
+        project: ProjectId,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            repository,
+            client: client::new()?,
+            credentials,
+            installation: None,
+            store,
+            project,
+            quota: None,
+            is_short_of_quota: false,
+            requests: 0,
+        })
+    }
+
+    /// `route` is below the repository's, and starts with a slash unless it is empty.
+    pub(super) fn url(&self, route: &str, query: &[(&str, &str)]) -> String {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        let mark = if query.is_empty() { "" } else { "?" };
+        format!(
+            "{}/repos/{}{route}{mark}{query}",
+            self.repository.api_url(),
+            self.repository.full_name
+        )
+    }
+
+    pub(super) fn is_own(&self, url: &str) -> bool {
+        url.starts_with(&format!("{}/", self.repository.api_url()))
+    }
+
+    pub async fn object(&mut self, route: &str) -> Asked<Value> {
+        Ok(self.json(&self.url(route, &[]), true).await?.0)
+    }
+
+    /// The account that the token is of.
+    pub(super) async fn own_user(&mut self) -> Asked<Value> {
+        Ok(self.json(&format!("{}/user", self.repository.api_url()), false).await?.0)
+    }
+
+    /// Is sent only once: a repeat could double it, and after a wait it could be out of date.
+    pub(super) async fn write(
+        &mut self,
+        method: Method,
+        route: &str,
+        body: &Value,
+    ) -> Asked<Value> {
+        let (url, token) = (self.url(route, &[]), self.token().await?);
+        let sent = self.send(method, &url, token.as_deref(), None, Some(body)).await;
+        if matches!(sent, Err(ForgeError::Unauthorized(_))) {
+            self.installation = None;
+        }
+        match sent? {
+            moved if moved.status().is_redirection() => {
+                Err(ForgeError::NotFound(format!("{url} answered {}", moved.status())))
+            }
+            response => Ok(response.json().await.unwrap_or_default()),
+        }
+    }
+
+    /// The reply, the link to its next page, and the total that a header gives.
+    pub(super) async fn json(
+        &mut self,
+        url: &str,
+        is_cached: bool,
+    ) -> Asked<(Value, Option<String>, Option<u64>)> {
+        let is_cached = is_cached && self.repository.forge == Forge::Github;
+        let cached =
+            if is_cached { self.store.cached_reply(self.project, url).await? } else { None };
+        let response = self.get(url, cached.as_ref().map(|cached| &*cached.etag)).await?;
+        let counted = header(&response, "x-total-count").and_then(|total| total.parse().ok());
+        let reply = match cached.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
+            Some(cached) => cached,
+            None => {
+                let links = header(&response, LINK.as_str())
+                    .unwrap_or_default()
+                    .split('<')
+                    .filter_map(|link| link.split_once('>'));
+                let next_url = links
+                    .into_iter()
+                    .find(|(_, about)| about.contains("rel=\"next\""))
+                    .map(|(url, _)| url.to_owned());
+                let etag = header(&response, ETAG.as_str()).unwrap_or_default().to_owned();
+                let reply = CachedReply {
+                    etag,
+                    next_url,
+                    body: response.bytes().await.map_err(|error| self.unreachable(error))?.into(),
+                };
+                if is_cached && !reply.etag.is_empty() {
+                    self.store.cache_reply(self.project, url, &reply, now()).await?;
+                }
+                reply
+            }
+        };
+        let not_json =
+            |_| ForgeError::Unavailable(format!("{} did not answer with JSON", without_query(url)));
+        Ok((serde_json::from_slice(&reply.body).map_err(not_json)?, reply.next_url, counted))
+    }
+
+    /// A file, from wherever the forge keeps it. The token never follows a redirect.
+    pub async fn download(&mut self, route: &str, most_bytes: u64) -> Asked<SpooledTempFile> {
+        let mut response = self.get(&self.url(route, &[]), None).await?;
+        for _ in 0..MOST_REDIRECTS {
+            let Some(next) = redirect(&response) else { break };
+            response = self.send(Method::GET, next.as_str(), None, None, None).await?;
+        }
+        if !response.status().is_success() {
+            return Err(ForgeError::Unavailable(format!("{route} redirects without end")));
+        }
+        let (mut file, mut size) = (tempfile::spooled_tempfile(4 << 20), 0);
+        let cannot_keep = |error| {
+            ForgeError::Unavailable(format!("cannot keep a download in a temporary file: {error}"))
+        };
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
+            size += chunk.len() as u64;
+            if size > most_bytes {
+                return Err(ForgeError::TooLarge(format!(
+                    "it is past the limit of {} bytes; see [limits]",
+                    number(most_bytes)
+                )));
+            }
+            file.write_all(&chunk).map_err(cannot_keep)?;
+        }
+        file.rewind().map_err(cannot_keep)?;
+        Ok(file)
+    }
+
+    async fn get(&mut self, url: &str, etag: Option<&str>) -> Asked<Response> {
+        let token = self.token().await?;
+        match self.send(Method::GET, url, token.as_deref(), etag, None).await {
+            // An App's token can run out during a long wait for quota.
+            Err(ForgeError::Unauthorized(_)) if self.installation.take().is_some() => {
+                let token = self.token().await?;
+                self.send(Method::GET, url, token.as_deref(), etag, None).await
+            }
+            sent => sent,
+        }
+    }
+
+    async fn token(&mut self) -> Asked<Option<String>> {
+        let identity = match (&self.credentials, &self.installation) {
+            (Credentials::Anonymous, _) => return Ok(None),
+            (Credentials::Token(token), _) => return Ok(Some(token.clone())),
+            (_, Some((token, renew_at))) if now() < *renew_at => return Ok(Some(token.clone())),
+            (Credentials::App(app), _) => {
+                app.identity(now()).map_err(|error| ForgeError::Unauthorized(error.to_string()))?
+            }
+        };
+        let response = match self
+            .send(Method::GET, &self.url("/installation", &[]), Some(&identity), None, None)
+            .await
+        {
+            Err(ForgeError::NotFound(_)) => {
+                return Err(ForgeError::Unauthorized(
+                    "the App is not installed on the repository".into(),
+                ));
+            }
+            response => response?,
+        };
+        let installation: Value = response.json().await.map_err(|error| self.unreachable(error))?;
+        let url = format!(
+            "{}/app/installations/{}/access_tokens",
+            self.repository.api_url(),
+            installation["id"].as_u64().unwrap_or_default()
+        );
+        let response = self.send(Method::POST, &url, Some(&identity), None, None).await?;
+        let granted: Value = response.json().await.map_err(|error| self.unreachable(error))?;
+        let renew_at = payloads::time(&granted["expires_at"])
+            .unwrap_or(now().plus_ms(60 * MINUTE_MS))
+            .plus_ms(-5 * MINUTE_MS);
+        self.installation = granted["token"].as_str().map(|token| (token.into(), renew_at));
+        Ok(self.installation.as_ref().map(|(token, _)| token.clone()))
+    }
+
+    async fn send(
+        &mut self,
+        method: Method,
+        url: &str,
+        token: Option<&str>,
+        etag: Option<&str>,
+        written: Option<&Value>,
+    ) -> Asked<Response> {
+        let (mut url, mut failures, mut refusals, mut has_moved) = (url.to_owned(), 0, 0, false);
+        loop {
+            let mut request = self
+                .client
+                .request(method.clone(), &url)
+                .header(ACCEPT, "application/vnd.github+json, */*");
+            if let Some(token) = token {
+                request = request.bearer_auth(token);
+            }
+            if let Some(etag) = etag {
+                request = request.header(IF_NONE_MATCH, etag);
+            }
+            if let Some(body) = written {
+                request = request.json(body);
+            }
+            self.requests += 1;
+            let (error, asked_wait) = match request.send().await {
+                Err(error) => (self.unreachable(error), None),
+                Ok(response) => {
+                    self.read_quota(&response);
+                    let (status, asked_wait) = (response.status(), asked_wait(&response));
+                    // A renamed repository answers from another address of the same API.
+                    let is_rename = !has_moved && matches!(status.as_u16(), 301 | 307 | 308);
+                    if let Some(moved) =
+                        redirect(&response).filter(|moved| is_rename && self.is_own(moved.as_str()))
+                    {
+                        (url, has_moved) = (moved.into(), true);
+                        continue;
+                    }
+                    if !status.is_client_error() && !status.is_server_error() {
+                        return Ok(response);
+                    }
+                    let body: Value = response.json().await.unwrap_or_default();
+                    let said =
+                        shorten(&clean_name(body["message"].as_str().unwrap_or_default()), 200);
+                    let is_limited = status == StatusCode::TOO_MANY_REQUESTS
+                        || (status == StatusCode::FORBIDDEN
+                            && (asked_wait.is_some()
+                                || said.to_lowercase().contains("rate limit")));
+                    if is_limited {
+                        self.wait_for_quota(
+                            asked_wait.unwrap_or(Duration::from_secs(60 << refusals.min(6))),
+                        )
+                        .await?;
+                        if written.is_some() {
+                            return Err(ForgeError::NotYet);
+                        }
+                        refusals += 1;
+                        continue;
+                    }
+                    let what = format!(
+                        "{} answered {status}{}{said}",
+                        without_query(&url),
+                        if said.is_empty() { "" } else { ": " }
+                    );
+                    match status {
+                        // A file's host refuses a link that has run out, which says nothing of the token.
+                        _ if token.is_none()
+                            && !self.is_own(&url)
+                            && matches!(status.as_u16(), 401 | 403) =>
+                        {
+                            return Err(ForgeError::Unavailable(what));
+                        }
+                        StatusCode::UNAUTHORIZED => return Err(ForgeError::Unauthorized(what)),
+                        StatusCode::FORBIDDEN => return Err(ForgeError::Forbidden(what)),
+                        _ if status.is_client_error() => return Err(ForgeError::NotFound(what)),
+                        _ => (ForgeError::Unavailable(what), asked_wait),
+                    }
+                }
+            };
+            if failures == RETRIES || written.is_some() {
+                return Err(error);
+            }
+            tokio::time::sleep(
+                asked_wait.unwrap_or(Duration::from_millis(250 << failures)).min(LONGEST_WAIT),
+            )
+            .await;
+            failures += 1;
+        }
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> ForgeError {
+        // Without the address, which for a download holds a signature.
+        let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+        ForgeError::Unavailable(format!("cannot reach {}: {cause}", self.repository.site))
+    }
+
+    fn read_quota(&mut self, response: &Response) {
+        let count = |name| header(response, name)?.parse::<u64>().ok();
+        if let (Some(left), Some(limit)) =
+            (count("x-ratelimit-remaining"), count("x-ratelimit-limit"))
+        {
+            self.quota = Some(format!("{} of {}", number(left), number(limit)));
+            self.is_short_of_quota = left < limit / 5;
+        }
+    }
+
+    pub async fn save_quota(&mut self) -> Asked<()> {
+        if let Some(quota) = self.quota.take() {
+            self.store.note(self.project, notes::RATE_LIMIT, Some(&quota), now()).await?;
+        }
+        Ok(())
+    }
+
+    async fn wait_for_quota(&mut self, wait: Duration) -> Asked<()> {
+        let (wait, name) = (
+            wait.clamp(Duration::from_secs(1), LONGEST_WAIT),
+            format!("{}the rate limit", notes::PROBLEM),
+        );
+        let advice = if matches!(self.credentials, Credentials::Anonymous) {
+            "A token raises the limit."
+        } else {
+            "Nothing is lost."
+        };
+        let words = format!(
+            "The limit is reached, so Steady waits {}. {advice}",
+            duration(wait.as_secs_f64())
+        );
+        tracing::warn!(
+            repository = self.repository.full_name,
+            seconds = wait.as_secs(),
+            "waiting for the rate limit"
+        );
+        self.save_quota().await?;
+        self.store.note(self.project, &name, Some(&words), now()).await?;
+        tokio::time::sleep(wait).await;
+        Ok(self.store.note(self.project, &name, None, now()).await?)
+    }
+}
+
+/// `Retry-After`, or else the time until an exhausted quota is renewed.
+fn asked_wait(response: &Response) -> Option<Duration> {
+    client::retry_after(response).or_else(|| {
+        let reset: i64 = header(response, "x-ratelimit-reset")?.parse().ok()?;
+        let ms = reset.saturating_mul(1000).saturating_sub(now().0).max(0) as u64;
+        (header(response, "x-ratelimit-remaining")? == "0")
+            .then(|| Duration::from_millis(ms.saturating_add(100)))
+    })
+}
+
+fn redirect(response: &Response) -> Option<Url> {
+    response
+        .url()
+        .join(header(response, LOCATION.as_str()).filter(|_| response.status().is_redirection())?)
+        .ok()
+}
+
+fn without_query(url: &str) -> &str {
+    url.split('?').next().unwrap_or(url)
+}

@@ -1,0 +1,166 @@
+//! The requests that a listing or a delivery calls for, and running them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use steady_core::digest::Digest;
+use steady_core::ids::Sha;
+use steady_core::params::Params;
+use steady_core::time::{DAY_MS, MINUTE_MS, Time};
+use steady_core::words::{Forge, RunState};
+use steady_store::Errand;
+
+use super::api::Asked;
+use super::payloads::Reader;
+use super::sync::Syncer;
+use crate::config::ProjectConfig;
+
+pub const STATUSES: &str = "statuses";
+pub const ARTIFACTS: &str = "artifacts";
+pub const LOG: &str = "log";
+
+/// Stored as JSON under these names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fetch {
+    /// Every attempt of every job of a build.
+    Jobs {
+        commit: Sha,
+        build: String,
+        is_finished: bool,
+    },
+    /// A commit's statuses, and the check runs of other apps.
+    Statuses {
+        commit: Sha,
+    },
+    Artifacts {
+        commit: Sha,
+        build: String,
+    },
+    Log {
+        commit: Sha,
+        job: String,
+        attempt: u32,
+    },
+}
+
+impl Fetch {
+    pub fn errand(&self, version: String, urgency: Time) -> Errand {
+        let (kind, subject) = match self {
+            Self::Jobs { build, .. } => ("jobs", format!("build {build}")),
+            Self::Statuses { commit } => (STATUSES, commit.to_string()),
+            Self::Artifacts { build, .. } => (ARTIFACTS, format!("build {build}")),
+            Self::Log { job, attempt, .. } => (LOG, format!("job {job}, attempt {attempt}")),
+        };
+        let body = serde_json::to_string(self).unwrap_or_default();
+        Errand { kind: kind.into(), subject, version, body, urgency, error: None }
+    }
+}
+
+/// Whether a check is a job of the forge's Actions whose ids are known, and so can be asked about.
+pub fn is_known_job(check: &Params) -> bool {
+    // Without its event, it could be a fork's.
+    check.event.is_some()
+        && [&check.id, &check.build]
+            .iter()
+            .all(|id| id.as_ref().is_some_and(|id| id.parse::<u64>().is_ok()))
+}
+
+/// The artifacts and logs to fetch for a commit's finished jobs. They wait for the jobs of the
+/// builds around them, and those of passes wait longest: first the grid fills, then its failures.
+pub fn for_results(config: &ProjectConfig, commit: &Sha, checks: &[Params]) -> Vec<Errand> {
+    let mut builds = BTreeMap::<String, Vec<&Params>>::new();
+    let has_ended =
+        |check: &&Params| matches!(check.state, Some(RunState::Passed | RunState::Failed));
+    for check in checks.iter().filter(|check| is_known_job(check)).filter(has_ended) {
+        builds.entry(check.build.clone().unwrap_or_default()).or_default().push(check);
+    }
+    let mut errands = Vec::new();
+    for (build, jobs) in builds {
+        let started = jobs.iter().filter_map(|job| job.started_at).min().unwrap_or_default();
+        let urgency = |jobs: &[&Params], after_ms: i64| match jobs
+            .iter()
+            .any(|job| job.state == Some(RunState::Failed))
+        {
+            true => started.plus_ms(-MINUTE_MS - after_ms),
+            false => started.plus_ms(-7 * DAY_MS - after_ms),
+        };
+        if config.artifacts {
+            let mut ended: Vec<String> =
+                jobs.iter().map(|job| format!("{:?} {}", job.id, job.attempt())).collect();
+            ended.sort();
+            let fetch = Fetch::Artifacts { commit: commit.clone(), build: build.clone() };
+            errands.push(
+                fetch.errand(Digest::of(&[&ended.join("\n")]).short_hex(), urgency(&jobs, 0)),
+            );
+        }
+        errands.extend(jobs.iter().filter(|_| config.logs).map(|job| {
+            let fetch = Fetch::Log {
+                commit: commit.clone(),
+                job: job.id.clone().unwrap_or_default(),
+                attempt: job.attempt(),
+            };
+            fetch.errand(String::new(), urgency(&[job], 1))
+        }));
+    }
+    errands
+}
+
+impl Syncer {
+    pub(super) async fn run(&mut self, errand: &Errand) -> Asked<()> {
+        match serde_json::from_str(&errand.body) {
+            Ok(Fetch::Jobs { commit, build, is_finished }) => {
+                self.fetch_jobs(&commit, &build, is_finished).await
+            }
+            Ok(Fetch::Statuses { commit }) => self.fetch_statuses(&commit).await,
+            Ok(Fetch::Artifacts { commit, build }) => self.fetch_artifacts(&commit, &build).await,
+            Ok(Fetch::Log { commit, job, attempt }) => self.fetch_log(&commit, &job, attempt).await,
+            Err(error) => Err(steady_store::Error::Corrupt(error.to_string()).into()),
+        }
+    }
+
+    pub(super) async fn fetch_jobs(
+        &mut self,
+        commit: &Sha,
+        build: &str,
+        is_finished: bool,
+    ) -> Asked<()> {
+        // By default GitHub lists only the latest attempt, which hides the failures that were re-run.
+        let pages =
+            self.api.pages(&format!("/actions/runs/{build}/jobs"), &[("filter", "all")], "jobs");
+        let jobs = self.api.all(if is_finished { pages.uncached() } else { pages }).await?;
+        self.learn(|reader| jobs.iter().for_each(|job| drop(reader.job(job)))).await?;
+        let checks = self.store().forge_checks(self.project, commit).await?;
+        Ok(self
+            .store()
+            .plan_errands(self.project, for_results(self.config(), commit, &checks))
+            .await?)
+    }
+
+    async fn fetch_statuses(&mut self, commit: &Sha) -> Asked<()> {
+        let is_github = self.api.repository.forge == Forge::Github;
+        // Never the combined status, which Gitea works out page by page. Despite its name,
+        // `highestindex` is the order that stays the same while statuses are added.
+        let order: &[_] = if is_github { &[] } else { &[("sort", "highestindex")] };
+        let statuses =
+            self.api.all(self.api.pages(&format!("/commits/{commit}/statuses"), order, "")).await?;
+        let read = |reader: &mut Reader<'_>| {
+            statuses.iter().for_each(|status| drop(reader.status(commit.clone(), status, true)))
+        };
+        self.learn(read).await?;
+        if is_github {
+            let checks = self
+                .api
+                .all(self.api.pages(
+                    &format!("/commits/{commit}/check-runs"),
+                    &[("filter", "all")],
+                    "check_runs",
+                ))
+                .await?;
+            // Actions jobs are read as jobs, which say more.
+            let others = checks.iter().filter(|check| check["app"]["slug"] != "github-actions");
+            self.learn(|reader| others.for_each(|check| drop(reader.check(check)))).await?;
+        }
+        Ok(())
+    }
+}

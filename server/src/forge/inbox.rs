@@ -1,0 +1,79 @@
+//! Processes stored deliveries. One that cannot be processed is kept, and holds up no other.
+
+use serde_json::Value;
+use steady_store::{Delivery, Learning};
+
+use super::errands::{self, Fetch};
+use super::payloads::Reader;
+use super::{Credentials, Repository, tags};
+use crate::http::{App, now};
+
+/// A hook that is set to form encoding sends its JSON as the field `payload`.
+pub fn parse(body: &[u8]) -> serde_json::Result<Value> {
+    match form_urlencoded::parse(body).next().filter(|_| body.starts_with(b"payload=")) {
+        Some((_, json)) => serde_json::from_str(&json),
+        None => serde_json::from_slice(body),
+    }
+}
+
+pub async fn process_all(app: &App) -> steady_store::Result<()> {
+    while let Some(delivery) = app.store.next_delivery().await? {
+        let error = match process(app, &delivery).await {
+            Ok(outcome) => outcome.err(),
+            Err(error) if error.is_outage() => return Err(error),
+            Err(error) => Some(error.to_string()),
+        };
+        app.store.finish_delivery(delivery.id, error.as_deref()).await?;
+    }
+    Ok(())
+}
+
+async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<(), String>> {
+    let project =
+        app.store.projects().await?.into_iter().find(|project| project.id == delivery.project);
+    let config = project.as_ref().map(|project| (&project.name, app.config.project(&project.name)));
+    let Some((config, repository)) =
+        config.and_then(|(name, config)| Some((config, Repository::of(name, config)?)))
+    else {
+        return Ok(Err("the project no longer has a forge in steady.toml".into()));
+    };
+    let mut reader = Reader::new(&repository);
+    let body = parse(&delivery.body).map_err(|error| format!("its body is not JSON: {error}"));
+    if let Some(tag) =
+        body.as_ref().ok().filter(|_| delivery.event == "push").and_then(tags::pushed)
+    {
+        return app.store.change_tags(delivery.project, &[tag]).await.map(Ok);
+    }
+    let (commit, body) =
+        match body.and_then(|body| Ok((reader.delivery(&delivery.event, &body)?, body))) {
+            Ok((Some(commit), body)) => (commit, body),
+            other => return Ok(other.map(drop)),
+        };
+    let learning = Learning {
+        project: delivery.project,
+        forge: repository.forge,
+        rules: &config.rules,
+        default_branch: config.default_branch.as_deref(),
+        now: now(),
+    };
+    app.store.learn(learning, &reader.news).await?;
+
+    let can_ask = !matches!(Credentials::configured(config), Ok(Credentials::Anonymous) | Err(_));
+    if can_ask && body["action"] == "completed" {
+        let mut planned = errands::for_results(
+            config,
+            &commit,
+            &app.store.forge_checks(delivery.project, &commit).await?,
+        );
+        // Makes good any delivery about its jobs that was lost.
+        if let Some(build) = body["workflow_run"]["id"].as_u64() {
+            planned.push(
+                Fetch::Jobs { commit, build: build.to_string(), is_finished: true }
+                    .errand(format!("delivery {}", delivery.id), now()),
+            );
+        }
+        app.store.plan_errands(delivery.project, planned).await?;
+        app.errands_planned.send_replace(());
+    }
+    Ok(Ok(()))
+}

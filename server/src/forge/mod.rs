@@ -1,0 +1,124 @@
+//! Forges. Deliveries and replies are both turned into facts by `payloads`, so a webhook and a
+//! poll end in the same state. Listings plan errands, and errands fetch the rest.
+
+mod api;
+mod artifacts;
+mod credentials;
+mod errands;
+pub mod inbox;
+mod listing;
+mod paging;
+mod payloads;
+pub mod sync;
+mod tags;
+pub mod write_back;
+
+use anyhow::ensure;
+use steady_core::ids::{ProjectName, Sha};
+use steady_core::words::Forge;
+use url::Url;
+
+pub use api::ForgeError;
+pub use credentials::Credentials;
+
+use crate::config::ProjectConfig;
+
+/// The names of a connection's notes.
+pub mod notes {
+    pub const LAST_POLL: &str = "last poll";
+    pub const RATE_LIMIT: &str = "rate limit";
+    pub const REPOSITORY_ID: &str = "repository id";
+    /// Followed by a branch.
+    pub const REQUIRED: &str = "required on ";
+    /// Followed by what was being read.
+    pub const PROBLEM: &str = "problem: ";
+}
+
+/// Where a project lives.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub forge: Forge,
+    /// The forge's own address, with no closing slash.
+    pub site: String,
+    pub full_name: String,
+}
+
+impl Repository {
+    pub fn of(name: &ProjectName, config: &ProjectConfig) -> Option<Self> {
+        let full_name = config.repository.as_ref().unwrap_or(name).to_string();
+        Some(Self::at(config.forge?, config.forge_url.as_ref(), full_name))
+    }
+
+    pub fn at(forge: Forge, forge_url: Option<&Url>, full_name: String) -> Self {
+        let site = forge_url.map_or("https://github.com".into(), without_credentials);
+        let site =
+            ["/api/v3", "/api/v1"].iter().fold(&*site, |site, api| site.trim_end_matches(api));
+        Self { forge, site: site.replace("//api.github.com", "//github.com"), full_name }
+    }
+
+    /// Splits a repository's web address into its forge's and its name.
+    pub fn split_address(address: &Url) -> anyhow::Result<(Url, ProjectName)> {
+        let parts: Vec<&str> =
+            address.path().trim_end_matches('/').trim_end_matches(".git").split('/').collect();
+        ensure!(
+            parts.len() >= 3 && matches!(address.scheme(), "http" | "https"),
+            "give a repository's address, such as https://github.com/acme/kernels"
+        );
+        let (prefix, name) = parts.split_at(parts.len() - 2);
+        let site =
+            Url::parse(&format!("{}{}", address.origin().ascii_serialization(), prefix.join("/")))?;
+        Ok((site, name.join("/").parse().map_err(anyhow::Error::msg)?))
+    }
+
+    pub fn forge_name(&self) -> &'static str {
+        match self.forge {
+            Forge::Github => "GitHub",
+            Forge::Gitea => "Gitea",
+        }
+    }
+
+    pub fn api_url(&self) -> String {
+        match self.forge {
+            Forge::Github if self.site == "https://github.com" => "https://api.github.com".into(),
+            Forge::Github => format!("{}/api/v3", self.site),
+            Forge::Gitea => format!("{}/api/v1", self.site),
+        }
+    }
+
+    pub fn web_url(&self) -> String {
+        format!("{}/{}", self.site, self.full_name)
+    }
+
+    pub fn commit_url(&self, sha: &Sha) -> String {
+        format!("{}/commit/{sha}", self.web_url())
+    }
+
+    pub fn compare_url(&self, from: &Sha, to: &Sha) -> String {
+        format!("{}/compare/{from}...{to}", self.web_url())
+    }
+
+    /// The forge's form for a new issue, filled in. Both forges take the same parameters.
+    pub fn new_issue_url(&self, title: &str, body: &str) -> String {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("title", title), ("body", body)])
+            .finish();
+        format!("{}/issues/new?{query}", self.web_url())
+    }
+
+    pub fn pull_url(&self, number: u32) -> String {
+        format!(
+            "{}/{}/{number}",
+            self.web_url(),
+            if self.forge == Forge::Github { "pull" } else { "pulls" }
+        )
+    }
+}
+
+pub fn without_credentials(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+/// The value of a variable, unless it is empty.
+pub fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,39 @@
+//! Keeps the repository's tags current, from pushes and from polls.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use steady_core::ids::Sha;
+
+use super::api::Asked;
+use super::payloads::{sha, text};
+use super::sync::Syncer;
+
+/// Forges list the newest tags first.
+const MOST_PAGES: usize = 2;
+
+/// The tag that a push is of, and its commit unless it was deleted.
+pub fn pushed(push: &Value) -> Option<(String, Option<Sha>)> {
+    let name = text(&push["ref"])?.strip_prefix("refs/tags/")?.to_owned();
+    // For an annotated tag, `after` is the tag's own object.
+    Some((name, sha(&push["after"]).map(|after| sha(&push["head_commit"]["id"]).unwrap_or(after))))
+}
+
+impl Syncer {
+    pub(super) async fn list_tags(&mut self) -> Asked<()> {
+        let known = BTreeMap::from_iter(self.store().tags(self.project).await?);
+        let (mut pages, mut listed) = (self.api.pages("/tags", &[], ""), BTreeMap::new());
+        for _ in 0..MOST_PAGES {
+            let tags = self.api.next_page(&mut pages).await?.unwrap_or_default();
+            listed.extend(
+                tags.iter().filter_map(|tag| text(&tag["name"]).zip(sha(&tag["commit"]["sha"]))),
+            );
+        }
+        // Only the whole list shows that a tag is gone.
+        let gone = known.keys().filter(|name| pages.is_over() && !listed.contains_key(*name));
+        let mut changes: Vec<_> = gone.map(|name| (name.clone(), None)).collect();
+        listed.retain(|name, sha| known.get(name) != Some(sha));
+        changes.extend(listed.into_iter().map(|(name, sha)| (name, Some(sha))));
+        Ok(self.store().change_tags(self.project, &changes).await?)
+    }
+}

@@ -1,0 +1,89 @@
+//! Steady's one comment on a pull, which it edits in place.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use steady_core::ids::Sha;
+use steady_core::words::Forge;
+
+use super::{OWN_ACCOUNT, Outcome, Writer};
+use crate::forge::api::{Asked, ForgeError};
+use crate::forge::payloads::{items, sha, text};
+
+/// Anyone can copy it, so the author must be Steady's account too.
+const MARKER: &str = "<!-- steady -->";
+
+pub struct Comment {
+    pub number: u32,
+    pub head: Sha,
+    pub markdown: String,
+}
+
+impl Writer {
+    /// `id` is the comment's, where that is known.
+    pub(super) async fn put_comment(
+        &mut self,
+        Comment { number, head, markdown }: &Comment,
+        id: &mut Option<u64>,
+    ) -> Asked<Outcome> {
+        let pull = self.api.object(&format!("/pulls/{number}")).await?;
+        let is_head = sha(&pull["head"]["sha"]).is_some_and(|current| current.agrees_with(head));
+        if !is_head || pull["state"] != "open" {
+            return Ok(Outcome::Behind);
+        }
+        let body = json!({"body": format!("{MARKER}\n{markdown}")});
+        let route = format!("/issues/{number}/comments");
+        if id.is_none() {
+            *id = self.find_own_comment(&route).await?;
+        }
+        if let Some(known) = *id {
+            match self.write(Method::PATCH, &format!("/issues/comments/{known}"), &body).await {
+                // Somebody has deleted it.
+                Err(ForgeError::NotFound(_)) => *id = None,
+                // It may be of an account that Steady no longer has.
+                Err(error @ ForgeError::Forbidden(_)) => {
+                    *id = None;
+                    return Err(error);
+                }
+                edited => return edited.map(|_| Outcome::Done),
+            }
+        }
+        let created = self.write(Method::POST, &route, &body).await?;
+        *id = created["id"].as_u64();
+        self.learn_own_account(&created["user"]).await?;
+        Ok(Outcome::Done)
+    }
+
+    async fn find_own_comment(&mut self, route: &str) -> Asked<Option<u64>> {
+        let mut comments = match self.api.repository.forge {
+            Forge::Github => self.api.all(self.api.pages(route, &[], "").uncached()).await?,
+            // It does not page this list.
+            Forge::Gitea => items(&self.api.object(route).await?).to_vec(),
+        };
+        comments.retain(|comment| {
+            comment["body"].as_str().is_some_and(|body| body.starts_with(MARKER))
+        });
+        if comments.is_empty() {
+            return Ok(None);
+        }
+        let (account, app) = (self.own_account().await?, self.config().app_id);
+        let is_own = |comment: &&Value| {
+            (account.is_some() && text(&comment["user"]["id"]) == account)
+                || (app.is_some()
+                    && comment["user"]["type"] == "Bot"
+                    && comment["performed_via_github_app"]["id"].as_u64() == app)
+        };
+        Ok(comments.iter().find(is_own).and_then(|comment| comment["id"].as_u64()))
+    }
+
+    async fn own_account(&mut self) -> Asked<Option<String>> {
+        match self.api.own_user().await {
+            Ok(user) => Ok(text(&user["id"])),
+            // An App is no user, and Gitea wants a further scope for this.
+            Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => {
+                let mut noted = self.store().notes(self.project).await?;
+                Ok(noted.remove(OWN_ACCOUNT).map(|note| note.value))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

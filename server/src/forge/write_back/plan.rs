@@ -1,0 +1,191 @@
+//! Works out what the forge should hold and does not, most urgent first.
+
+use std::collections::{BTreeMap, HashMap};
+
+use steady_core::digest::Digest;
+use steady_core::ids::Sha;
+use steady_core::run::MERGE_QUEUE;
+use steady_core::time::{DAY_MS, Time};
+use steady_core::words::Readiness;
+use steady_store::{Errand, ForgeWrite};
+
+use super::WriteBack;
+use super::comment::Comment;
+use super::rerun::{self, FailedBuild};
+use super::status::Status;
+use crate::answers::Scope;
+use crate::forge::errands::{ARTIFACTS, LOG};
+use crate::http::WebResult;
+use crate::merging::{Candidate, Summary};
+
+const STATUS: &str = "status";
+const COMMENT: &str = "comment";
+pub const RERUN: &str = "re-run";
+
+const MOST_OPEN_PULLS: u32 = 5000;
+/// A pull that has been quiet for longer is left alone, unless Steady has written to it before.
+const QUIET_PULL_DAYS: i64 = 7;
+const QUEUE_DAYS: i64 = 2;
+
+type ErrandFilter = fn(&Errand) -> bool;
+
+pub enum Action {
+    Status(Status),
+    Comment(Comment),
+    Rerun(FailedBuild),
+}
+
+pub struct Wanted {
+    /// Blank but for its kind and subject, if this was never tried.
+    pub last: ForgeWrite,
+    pub headline: String,
+    pub digest: String,
+    /// It waits for these errands about this commit, whose news could overturn it.
+    pub needs_fetched: Option<(Sha, ErrandFilter)>,
+    pub action: Action,
+}
+
+impl Wanted {
+    /// Until this is written, the forge lets something merge that is not ready.
+    pub fn retracts_success(&self) -> bool {
+        let ready = Readiness::Ready.as_str();
+        self.last.kind == STATUS && self.last.headline == ready && self.headline != ready
+    }
+}
+
+struct Planner<'a> {
+    scope: &'a Scope,
+    written: HashMap<(String, String), ForgeWrite>,
+    plan: Vec<Wanted>,
+}
+
+pub async fn make(scope: &Scope) -> WebResult<Vec<Wanted>> {
+    let written = scope.store().forge_writes(scope.project.id).await?.into_iter();
+    let written = written.map(|last| ((last.kind.clone(), last.subject.clone()), last)).collect();
+    let mut planner = Planner { scope, written, plan: Vec::new() };
+    let (config, mut heads) = (scope.config(), open_pulls(scope).await?);
+    if config.write_back.contains(&WriteBack::Status) {
+        planner.statuses(&heads, &merge_queue(scope).await?);
+    }
+    if config.write_back.contains(&WriteBack::Comment) {
+        planner.comments(&heads).await?;
+    }
+    if let Some(budget) = config.reruns {
+        for trunk in scope.findings.trunks() {
+            heads.extend(Candidate::branch(scope, &trunk.name).await?);
+        }
+        let earlier = scope.store().reruns(scope.project.id).await?;
+        for head in &heads {
+            rerun::failed_builds(scope, head, budget, &earlier)
+                .for_each(|build| planner.rerun(build));
+        }
+    }
+    planner.plan.sort_by_key(|wanted| {
+        let is_detail = wanted.headline == wanted.last.headline && !wanted.last.digest.is_empty();
+        (!wanted.retracts_success(), is_detail, wanted.last.kind != STATUS, wanted.last.at)
+    });
+    Ok(planner.plan)
+}
+
+async fn open_pulls(scope: &Scope) -> WebResult<Vec<Candidate>> {
+    let pulls = scope.pulls(true, MOST_OPEN_PULLS).await?.into_iter();
+    // Only the forge gives a title. A number that an upload made up is no pull.
+    let known = pulls.filter(|found| found.pull.title.is_some());
+    Ok(known.map(|found| Candidate::new(found.head, Some(found.pull.number))).collect())
+}
+
+/// Each entry's branch, `gh-readonly-queue/<base>/pr-<n>-<sha>`, with its tip.
+async fn merge_queue(scope: &Scope) -> WebResult<Vec<(&str, Candidate)>> {
+    let (since, mut entries) = (scope.now.plus_ms(-QUEUE_DAYS * DAY_MS), Vec::new());
+    for branch in scope.branches.iter().filter(|branch| branch.newest_commit_at >= since) {
+        if branch.name.starts_with(MERGE_QUEUE) {
+            entries.extend(
+                Candidate::branch(scope, &branch.name).await?.map(|tip| (&*branch.name, tip)),
+            );
+        }
+    }
+    Ok(entries)
+}
+
+fn lists_checks(errand: &Errand) -> bool {
+    ![ARTIFACTS, LOG].contains(&&*errand.kind)
+}
+
+impl Planner<'_> {
+    fn last(&self, kind: &str, subject: String) -> ForgeWrite {
+        let key = (kind.to_owned(), subject);
+        let known = self.written.get(&key).cloned();
+        known.unwrap_or(ForgeWrite { kind: key.0, subject: key.1, ..ForgeWrite::default() })
+    }
+
+    fn is_followed(&self, candidate: &Candidate, last: &ForgeWrite) -> bool {
+        let since = self.scope.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS);
+        last.at > Time::default() || candidate.last_activity() >= Some(since)
+    }
+
+    fn want(&mut self, wanted: Wanted) {
+        if wanted.digest != wanted.last.digest {
+            self.plan.push(wanted);
+        }
+    }
+
+    fn statuses(&mut self, heads: &[Candidate], queue: &[(&str, Candidate)]) {
+        let in_queue = queue.iter().map(|(branch, tip)| (tip, Some(*branch)));
+        let mut by_commit = BTreeMap::<&Sha, Vec<(&Candidate, Option<&str>)>>::new();
+        for (candidate, branch) in heads.iter().map(|head| (head, None)).chain(in_queue) {
+            by_commit.entry(&candidate.commit.sha).or_default().push((candidate, branch));
+        }
+        for (sha, candidates) in by_commit {
+            let last = self.last(STATUS, format!("commit {sha}"));
+            if !candidates.iter().any(|(candidate, _)| self.is_followed(candidate, &last)) {
+                continue;
+            }
+            // Pulls with one head share its status, so the least ready speaks.
+            let statuses =
+                candidates.iter().map(|&(one, branch)| Status::of(self.scope, one, branch));
+            let Some(status) = statuses.min_by_key(|status| status.readiness) else { continue };
+            self.want(Wanted {
+                last,
+                headline: status.readiness.to_string(),
+                digest: Digest::of(&[&status.body.to_string()]).short_hex(),
+                needs_fetched: once_checks_are_known(sha, status.readiness),
+                action: Action::Status(status),
+            });
+        }
+    }
+
+    async fn comments(&mut self, heads: &[Candidate]) -> WebResult<()> {
+        for (number, head) in heads.iter().filter_map(|head| Some((head.pr?, head))) {
+            let last = self.last(COMMENT, format!("pull {number}"));
+            if !self.is_followed(head, &last) {
+                continue;
+            }
+            let (sha, ruling) = (&head.commit.sha, head.ruling(self.scope));
+            let Summary { markdown, gist } = Summary::of(self.scope, &ruling).await?;
+            self.want(Wanted {
+                last,
+                headline: format!("{} at {}", ruling.assessment.readiness, sha.short()),
+                digest: gist.short_hex(),
+                needs_fetched: once_checks_are_known(sha, ruling.assessment.readiness),
+                action: Action::Comment(Comment { number, head: sha.clone(), markdown }),
+            });
+        }
+        Ok(())
+    }
+
+    fn rerun(&mut self, build: FailedBuild) {
+        self.want(Wanted {
+            last: self.last(RERUN, format!("build {}", build.id)),
+            headline: build.version.clone(),
+            digest: build.version.clone(),
+            // A log or a report may yet show whose fault it is.
+            needs_fetched: Some((build.commit.clone(), |errand| errand.error.is_none())),
+            action: Action::Rerun(build),
+        });
+    }
+}
+
+/// Half of a commit's checks can look ready.
+fn once_checks_are_known(commit: &Sha, readiness: Readiness) -> Option<(Sha, ErrandFilter)> {
+    (readiness == Readiness::Ready).then(|| (commit.clone(), lists_checks as ErrandFilter))
+}

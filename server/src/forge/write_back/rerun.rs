@@ -1,0 +1,165 @@
+//! Runs again the jobs that failed for `infra` or `unknown`.
+//!
+//! A forge takes one request for a finished build, and no other until it has finished again. So
+//! Steady asks for all failed jobs where all qualify, and otherwise for one at a time.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use steady_core::digest::Digest;
+use steady_core::forge::WHOLE_WORKFLOW;
+use steady_core::ids::Sha;
+use steady_core::run::Run;
+use steady_core::time::{DAY_MS, HOUR_MS, Time};
+use steady_core::words::{Cause, Forge, RunState};
+use steady_store::Rerun;
+
+use super::{Outcome, RerunBudget, Writer};
+use crate::answers::Scope;
+use crate::forge::api::{Asked, ForgeError};
+use crate::forge::payloads::{sha, text, time};
+use crate::merging::Candidate;
+
+/// An older failure is history, as in a backfill.
+const RECENT_MS: i64 = 6 * HOUR_MS;
+
+pub struct FailedBuild {
+    pub id: String,
+    pub commit: Sha,
+    /// Changes with each attempt of any of its jobs.
+    pub version: String,
+    budget: RerunBudget,
+    /// Those that qualify, and that the budget has room for.
+    jobs: Vec<FailedJob>,
+    /// The names of the jobs that only sum up others.
+    summaries: Vec<String>,
+}
+
+struct FailedJob {
+    name: String,
+    started_at: Time,
+    rerun: Rerun,
+}
+
+impl RerunBudget {
+    fn allows<'a>(self, rerun: &Rerun, earlier: impl Iterator<Item = &'a Rerun> + Clone) -> bool {
+        let on_commit = earlier.clone().filter(|other| other.commit == rerun.commit);
+        on_commit.clone().all(|other| other.execution != rerun.execution)
+            && on_commit.clone().filter(|other| other.job == rerun.job).count() < self.per_job
+            && on_commit.count() < self.per_commit
+            && earlier.filter(|other| other.at > rerun.at.plus_ms(-DAY_MS)).count() < self.per_day
+    }
+}
+
+fn qualifies(scope: &Scope, run: &Run) -> bool {
+    run.state == RunState::Failed
+        && run.name != WHOLE_WORKFLOW
+        && !scope.findings.is_summary(run.job)
+        && scope.config().requirements().requires_run(run, &scope.jobs)
+        && matches!(scope.blame(&[run]), Some(Cause::Infra | Cause::Unknown))
+}
+
+pub fn failed_builds<'a>(
+    scope: &'a Scope,
+    head: &'a Candidate,
+    budget: RerunBudget,
+    earlier: &'a [Rerun],
+) -> impl Iterator<Item = FailedBuild> + 'a {
+    let mut builds = BTreeMap::<u64, Vec<&Run>>::new();
+    for run in head.runs.iter().filter(|run| run.standing.latest && run.build_ended) {
+        if let Some(id) = run.build.as_ref().and_then(|id| id.parse().ok()) {
+            builds.entry(id).or_default().push(run);
+        }
+    }
+    builds.retain(|_, runs| runs.iter().any(|run| run.active_at > scope.now.plus_ms(-RECENT_MS)));
+    builds.into_iter().filter_map(move |(id, mut runs)| {
+        runs.sort_by_key(|run| (&run.name, run.at));
+        let execution = |run: &Run| format!("{id} {} {} {}", run.attempt, run.at.0, run.name);
+        let mut jobs = Vec::<FailedJob>::new();
+        for run in runs.iter().filter(|run| qualifies(scope, run)) {
+            let [workflow, event] =
+                [&run.workflow, &run.event].map(|part| part.as_deref().unwrap_or_default());
+            let rerun = Rerun {
+                execution: Digest::of(&[&execution(run)]).to_string(),
+                commit: head.commit.sha.clone(),
+                job: format!("{workflow} / {} ({event})", run.name),
+                at: scope.now,
+            };
+            if budget.allows(&rerun, earlier.iter().chain(jobs.iter().map(|job| &job.rerun))) {
+                jobs.push(FailedJob { name: run.name.clone(), started_at: run.at, rerun });
+            }
+        }
+        let executions: String = runs.iter().map(|run| execution(run)).collect();
+        let summaries = runs.iter().filter(|run| scope.findings.is_summary(run.job));
+        (!jobs.is_empty()).then(|| FailedBuild {
+            id: id.to_string(),
+            commit: head.commit.sha.clone(),
+            version: Digest::of(&[&executions]).short_hex(),
+            budget,
+            jobs,
+            summaries: summaries.map(|run| run.name.clone()).collect(),
+        })
+    })
+}
+
+impl FailedBuild {
+    /// Pairs the forge's jobs with ours. A copy in a later attempt has a new id and the old start,
+    /// and a job that somebody has run again has a new start.
+    fn job_for(&self, listed: &Value) -> Option<&FailedJob> {
+        let is_ours = sha(&listed["head_sha"]).is_some_and(|sha| sha.agrees_with(&self.commit));
+        let (name, started_at) = (text(&listed["name"])?, time(&listed["started_at"])?);
+        self.jobs.iter().find(|job| is_ours && job.name == name && job.started_at == started_at)
+    }
+}
+
+impl Writer {
+    pub(super) async fn run_again(&mut self, build: &FailedBuild) -> Asked<Outcome> {
+        let (id, forge) = (&build.id, self.api.repository.forge);
+        let pages = self.api.pages(&format!("/actions/runs/{id}/jobs"), &[], "jobs");
+        let mut listed = self.api.all(pages.uncached()).await?;
+        if listed.iter().any(|job| job["status"] != "completed") {
+            return Ok(Outcome::Behind);
+        }
+        listed.retain(|job| {
+            !matches!(job["conclusion"].as_str(), Some("success" | "skipped" | "neutral"))
+                && text(&job["name"]).is_none_or(|name| !build.summaries.contains(&name))
+        });
+        let mut chosen: Vec<(u64, &FailedJob)> =
+            listed.iter().filter_map(|job| job["id"].as_u64().zip(build.job_for(job))).collect();
+        let Some(&(first, _)) = chosen.first() else { return Ok(Outcome::Needless) };
+        let are_all = chosen.len() == listed.len() && chosen.len() <= build.jobs.len();
+        let (route, covered) = match forge {
+            Forge::Github if are_all && chosen.len() > 1 => {
+                (format!("/actions/runs/{id}/rerun-failed-jobs"), chosen.len())
+            }
+            Forge::Github => (format!("/actions/jobs/{first}/rerun"), 1),
+            Forge::Gitea => (format!("/actions/runs/{id}/jobs/{first}/rerun"), 1),
+        };
+        chosen.truncate(covered);
+        let mut reruns: Vec<Rerun> = chosen.iter().map(|(_, job)| job.rerun.clone()).collect();
+        reruns.dedup_by(|one, other| one.execution == other.execution);
+
+        let fits = |earlier: &[Rerun]| {
+            let allows =
+                |(n, rerun)| build.budget.allows(rerun, earlier.iter().chain(&reruns[..n]));
+            reruns.iter().enumerate().all(allows)
+        };
+        // Claimed first: a request whose reply is lost may have been carried out.
+        if !self.store().claim_reruns(self.project, &reruns, fits).await? {
+            return Ok(Outcome::Behind);
+        }
+        let Err(error) = self.write(Method::POST, &route, &json!({})).await else {
+            return Ok(Outcome::Done);
+        };
+        if !matches!(error, ForgeError::Unavailable(_)) {
+            self.store().release_reruns(self.project, &reruns).await?;
+        }
+        Err(match error {
+            ForgeError::NotFound(what) if forge == Forge::Gitea => {
+                ForgeError::NotFound(format!("{what}; re-runs need Gitea 1.26 or later"))
+            }
+            error => error,
+        })
+    }
+}

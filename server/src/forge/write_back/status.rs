@@ -1,0 +1,68 @@
+//! The commit status named `steady`.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use steady_core::forge::OWN_CONTEXT;
+use steady_core::ids::Sha;
+use steady_core::text::shorten;
+use steady_core::words::Readiness;
+
+use super::{Outcome, Writer};
+use crate::answers::Scope;
+use crate::forge::api::{Asked, ForgeError};
+use crate::forge::listing::in_path;
+use crate::merging::Candidate;
+
+/// With the mark of a cut, the most that GitHub takes.
+const DESCRIPTION_CHARS: usize = 139;
+
+pub struct Status {
+    pub readiness: Readiness,
+    pub body: Value,
+    commit: Sha,
+    queue_branch: Option<String>,
+}
+
+impl Status {
+    pub fn of(scope: &Scope, candidate: &Candidate, queue_branch: Option<&str>) -> Self {
+        let assessment = scope.assess(&candidate.runs);
+        let (state, prefix) = match assessment.readiness {
+            Readiness::Blocked => ("failure", "Blocked: "),
+            Readiness::Waiting => ("pending", ""),
+            Readiness::Untested => ("error", "Untested: "),
+            Readiness::Ready => ("success", "Ready: "),
+        };
+        // GitHub refuses characters of four bytes here.
+        let description = format!("{prefix}{}", assessment.reason).replace(|c| c > '\u{ffff}', "?");
+        let mut body = json!({
+            "context": OWN_CONTEXT,
+            "state": state,
+            "description": shorten(&description, DESCRIPTION_CHARS),
+        });
+        if let Some(url) = candidate.url(scope) {
+            body["target_url"] = url.into();
+        }
+        Self {
+            readiness: assessment.readiness,
+            body,
+            commit: candidate.commit.sha.clone(),
+            queue_branch: queue_branch.map(Into::into),
+        }
+    }
+}
+
+impl Writer {
+    pub(super) async fn post_status(&mut self, status: &Status) -> Asked<Outcome> {
+        if let Some(branch) = &status.queue_branch {
+            match self.api.object(&format!("/git/ref/heads/{}", in_path(branch))).await {
+                // It has left the queue.
+                Err(ForgeError::NotFound(_)) => return Ok(Outcome::Needless),
+                found => drop(found?),
+            }
+        }
+        let route = format!("/statuses/{}", status.commit);
+        let created = self.write(Method::POST, &route, &status.body).await?;
+        self.learn_own_account(&created["creator"]).await?;
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,73 @@
+//! Accepts connections, as `axum::serve` would, but no more than a limit and for no longer than
+//! they make progress.
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use axum::serve::Listener;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::patience::Impatient;
+use super::{App, prefix, router};
+
+/// Twice the longest address, and so also the most that a request's head may take.
+const BUFFER_BYTES: usize = 128 << 10;
+
+/// Serves until `stop`, and then until the requests that were begun are answered.
+pub async fn serve(mut listener: TcpListener, app: &App, stop: impl Future<Output = ()>) {
+    let (router, stopping) = (router(app.clone()), watch::Sender::new(()));
+    let (mut open, mut stop) = (JoinSet::new(), pin!(stop));
+    loop {
+        app.metrics.connections.set(open.len() as i64);
+        // At the limit, newcomers wait in the system's backlog.
+        let has_room = open.len() < app.config.limits.connections.get();
+        tokio::select! {
+            () = &mut stop => break,
+            Some(_) = open.join_next() => {}
+            client = Listener::accept(&mut listener), if has_room => {
+                open.spawn(converse(client, app.clone(), router.clone(), stopping.subscribe()));
+            }
+        }
+    }
+    drop((listener, stopping));
+    while open.join_next().await.is_some() {}
+}
+
+async fn converse(
+    (stream, peer): (TcpStream, SocketAddr),
+    app: App,
+    router: Router,
+    mut stopping: watch::Receiver<()>,
+) {
+    let _ = stream.set_nodelay(true);
+    let silence = Duration::from_secs(app.config.limits.silence_seconds.get().into());
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
+        prefix::strip(&app.config, request.uri_mut());
+        router.call(request.map(|body| Impatient::new(body, silence)))
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(silence)
+        .max_buf_size(BUFFER_BYTES)
+        .serve_connection(TokioIo::new(Impatient::new(stream, silence)), service);
+    // A connection that fails is the client's affair.
+    let mut connection = pin!(connection);
+    tokio::select! {
+        _ = &mut connection => return,
+        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}

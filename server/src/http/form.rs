@@ -1,0 +1,59 @@
+//! Small request bodies: a page's form, or JSON.
+
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use serde::de::DeserializeOwned;
+
+use super::{App, WebError, WebResult};
+use crate::answers::Scope;
+
+/// Forms post below this path, which is the only place where a session may write.
+pub const FORMS: &str = "/-/forms/";
+const MOST_BYTES: usize = 64 << 10;
+
+/// A form about a project.
+pub struct Posted {
+    pub scope: Scope,
+    pub fields: Fields,
+}
+
+pub struct Fields(Vec<(String, String)>);
+
+async fn read(body: Body) -> WebResult<Bytes> {
+    let too_large =
+        |_| WebError::too_large(format!("the body is cut off, or over {} KiB", MOST_BYTES >> 10));
+    axum::body::to_bytes(body, MOST_BYTES).await.map_err(too_large)
+}
+
+pub async fn json<T: DeserializeOwned>(body: Body) -> WebResult<T> {
+    serde_json::from_slice(&read(body).await?).map_err(|error| {
+        WebError::bad_request(format!("the body is not the JSON that this route takes: {error}"))
+    })
+}
+
+impl FromRequest<App> for Posted {
+    type Rejection = WebError;
+
+    async fn from_request(request: Request, app: &App) -> WebResult<Self> {
+        let (mut parts, body) = request.into_parts();
+        let fields = Fields::read(body).await?;
+        Ok(Self { scope: Scope::from_request_parts(&mut parts, app).await?, fields })
+    }
+}
+
+impl Fields {
+    pub async fn read(body: Body) -> WebResult<Self> {
+        Ok(Self(form_urlencoded::parse(&read(body).await?).into_owned().collect()))
+    }
+
+    /// Of a field that is repeated, as checkboxes are.
+    pub fn values(&self, name: &str) -> Vec<String> {
+        self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
+    }
+
+    /// Trimmed, and `None` if it is empty.
+    pub fn field(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
+        Some(value.trim()).filter(|value| !value.is_empty())
+    }
+}

@@ -1,0 +1,94 @@
+//! Takes in the bodies of writes, and bounds the memory that they hold together.
+//!
+//! A body is received whole before any work starts, so a slow sender holds up nobody. Small ones
+//! are then read at once, and large ones take turns.
+
+use std::io::{Seek, Write};
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures_util::StreamExt;
+use tempfile::SpooledTempFile;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{App, WebError, WebResult, discard};
+use crate::config::Limits;
+use crate::unpack::too_large;
+
+/// A body up to this size stays in memory, and if it unpacks to no more it needs no turn.
+pub const SMALL_BYTES: u64 = 256 << 10;
+
+pub struct Intake {
+    most_uploads: usize,
+    places: Semaphore,
+    turns: Semaphore,
+}
+
+impl Intake {
+    pub fn new(limits: Limits) -> Self {
+        let most_uploads = limits.uploads.get().into();
+        let turns = Semaphore::new(limits.large_uploads.get().into());
+        Self { most_uploads, places: Semaphore::new(most_uploads), turns }
+    }
+
+    pub fn uploads(&self) -> usize {
+        self.most_uploads - self.places.available_permits()
+    }
+
+    /// To be held for as long as much is in memory.
+    pub async fn turn(&self) -> SemaphorePermit<'_> {
+        self.turns.acquire().await.expect("the semaphore is never closed")
+    }
+
+    pub async fn turn_if_large(&self, body: &SpooledTempFile) -> Option<SemaphorePermit<'_>> {
+        if body.is_rolled() { Some(self.turn().await) } else { None }
+    }
+}
+
+pub async fn admit(State(app): State<App>, request: Request, next: Next) -> WebResult<Response> {
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    let Ok(_place) = app.intake.places.try_acquire() else {
+        discard(request.into_body().into_data_stream()).await;
+        return Err(WebError::unavailable(
+            "too many uploads are under way; try again shortly, or raise limits.uploads",
+        ));
+    };
+    Ok(next.run(request).await)
+}
+
+pub fn cannot_keep(error: std::io::Error) -> WebError {
+    tracing::error!(%error, "cannot use a temporary file");
+    WebError::unavailable(format!("cannot keep the body in a temporary file: {error}"))
+}
+
+/// `setting` names the limit in the refusal.
+pub async fn receive(body: Body, limit: u64, setting: &str) -> WebResult<SpooledTempFile> {
+    let declared = body.size_hint().lower();
+    let mut chunks = body.into_data_stream();
+    let receiving = async {
+        let check = |size| match size > limit {
+            true => Err(WebError::too_large(format!("the body is {}", too_large(limit, setting)))),
+            false => Ok(size),
+        };
+        check(declared)?;
+        let (mut file, mut size) = (tempfile::spooled_tempfile(SMALL_BYTES as usize), 0);
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|cause| {
+                WebError::bad_request(format!("the body broke off ({cause}); send it again"))
+            })?;
+            size = check(size + chunk.len() as u64)?;
+            file.write_all(&chunk).map_err(cannot_keep)?;
+        }
+        file.rewind().map_err(cannot_keep)?;
+        Ok(file)
+    };
+    let received = receiving.await;
+    if received.is_err() {
+        discard(chunks).await;
+    }
+    received
+}

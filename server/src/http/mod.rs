@@ -1,0 +1,161 @@
+//! The router, and what every request shares.
+
+pub mod connections;
+mod error;
+mod etag;
+mod form;
+pub mod intake;
+pub mod metrics;
+pub mod outage;
+mod patience;
+mod prefix;
+mod query;
+
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::BodyDataStream;
+use axum::http::{HeaderValue, header};
+use axum::middleware::{from_fn, from_fn_with_state, map_response, map_response_with_state};
+use axum::response::Response;
+use futures_util::StreamExt;
+use steady_core::ids::{ProjectId, ProjectName};
+use steady_core::time::Time;
+use steady_core::words::TokenScope;
+use steady_store::{Project, Store, Submission, Written};
+use tokio::sync::{Notify, watch};
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::compression::{CompressionLayer, CompressionLevel};
+
+pub use error::{ErrorBody, WebError, WebResult};
+pub use form::{FORMS, Fields, Posted, json};
+pub use query::Here;
+
+use crate::access::{self, Access, Caller};
+use crate::config::Config;
+use crate::judging::Dockets;
+use crate::lease::Lease;
+use crate::{api, pages};
+
+#[derive(Clone)]
+pub struct App(Arc<Shared>);
+
+pub struct Shared {
+    pub store: Store,
+    pub config: Config,
+    pub access: Access,
+    /// Every page says so.
+    pub simulated: bool,
+    pub intake: intake::Intake,
+    pub lease: Lease,
+    pub metrics: metrics::Metrics,
+    pub dockets: Dockets,
+    /// Wakes the background work.
+    pub written: Notify,
+    /// Wakes those that follow a forge.
+    pub errands_planned: watch::Sender<()>,
+    /// The projects whose history is still coming in from their forge.
+    filling: Mutex<HashSet<ProjectId>>,
+}
+
+impl App {
+    pub fn new(store: Store, config: Config, access: Access, simulated: bool) -> Self {
+        let intake = intake::Intake::new(config.limits);
+        Self(Arc::new(Shared {
+            store,
+            config,
+            access,
+            simulated,
+            intake,
+            lease: Lease::default(),
+            metrics: metrics::Metrics::default(),
+            dockets: Dockets::default(),
+            written: Notify::new(),
+            errands_planned: watch::Sender::new(()),
+            filling: Mutex::default(),
+        }))
+    }
+
+    pub async fn write(
+        &self,
+        project: &ProjectName,
+        submissions: Vec<Submission>,
+    ) -> steady_store::Result<Written> {
+        let config = self.config.project(project);
+        let results = submissions.iter().map(|sent| sent.cases.len() as u64).sum();
+        let written =
+            self.store.write(project, &config.rules, config.classifier(), submissions).await?;
+        self.written.notify_one();
+        self.metrics.results.inc_by(if written.changed { results } else { 0 });
+        Ok(written)
+    }
+
+    /// Whatever lists projects to a caller starts from these.
+    pub async fn readable_projects(&self, caller: &Caller) -> WebResult<Vec<Project>> {
+        let mut projects = self.store.projects().await?;
+        projects.retain(|project| caller.may(TokenScope::Read, &project.name, &self.config));
+        Ok(projects)
+    }
+
+    pub fn set_filling(&self, project: ProjectId, is_filling: bool) {
+        let mut filling = self.filling.lock().unwrap_or_else(PoisonError::into_inner);
+        let _ = if is_filling { filling.insert(project) } else { filling.remove(&project) };
+    }
+
+    pub fn is_filling(&self, project: ProjectId) -> bool {
+        self.lease.is_held()
+            && self.filling.lock().unwrap_or_else(PoisonError::into_inner).contains(&project)
+    }
+}
+
+impl Deref for App {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+pub fn now() -> Time {
+    Time(chrono::Utc::now().timestamp_millis())
+}
+
+/// Reads on for a moment before a refusal: closing on a sender that is still writing makes it see
+/// a broken connection instead of the answer.
+pub async fn discard(mut chunks: BodyDataStream) {
+    let to_the_end = async { while let Some(Ok(_)) = chunks.next().await {} };
+    let _ = tokio::time::timeout(Duration::from_secs(1), to_the_end).await;
+}
+
+pub fn router(app: App) -> Router {
+    Router::new()
+        .merge(api::routes())
+        .merge(pages::routes())
+        .fallback(async || WebError::not_found("nothing is at this address"))
+        .method_not_allowed_fallback(async || WebError::method_not_allowed())
+        .layer(from_fn(etag::tag))
+        .layer(from_fn_with_state(app.clone(), intake::admit))
+        .layer(from_fn_with_state(app.clone(), access::guard))
+        .layer(from_fn_with_state(app.clone(), outage::refuse))
+        .layer(from_fn_with_state(app.clone(), pages::show_errors))
+        .layer(map_response_with_state(app.clone(), prefix::add))
+        .layer(map_response(add_safety_headers))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(3)))
+        .layer(CatchPanicLayer::new())
+        .layer(from_fn_with_state(app.clone(), metrics::observe))
+        .with_state(app)
+}
+
+async fn add_safety_headers(mut response: Response) -> Response {
+    const POLICY: &str = "default-src 'self'; object-src 'none'; base-uri 'none'; \
+                          form-action 'self'; frame-ancestors 'none'";
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // An address names a project, which a link to another site must not give away.
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    response
+}

@@ -1,0 +1,123 @@
+//! Cuts off a client that sends or reads too slowly. Only time spent waiting for it counts.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::BoxError;
+use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, Sleep};
+
+/// So a client must keep up a kilobyte a second.
+const EARNED_PER_BYTE: Duration = Duration::from_millis(1);
+
+/// Waiting uses it up, and progress earns it back.
+struct Patience {
+    most: Duration,
+    left: Duration,
+    waiting: Option<Pin<Box<Sleep>>>,
+}
+
+impl Patience {
+    /// Passes on what is ready, and turns a wait that has lasted too long into an error.
+    fn watch<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        polled: Poll<T>,
+        bytes: impl FnOnce(&T) -> usize,
+    ) -> Poll<io::Result<T>> {
+        let Poll::Ready(outcome) = polled else {
+            let wait = self.waiting.get_or_insert_with(|| Box::pin(tokio::time::sleep(self.left)));
+            ready!(wait.as_mut().poll(context));
+            let cause = "the client is too slow for limits.silence_seconds";
+            return Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, cause)));
+        };
+        if let Some(wait) = self.waiting.take() {
+            self.left = wait.deadline().saturating_duration_since(Instant::now());
+        }
+        let earned = EARNED_PER_BYTE * bytes(&outcome).try_into().unwrap_or(u32::MAX);
+        self.left = self.most.min(self.left + earned);
+        Poll::Ready(Ok(outcome))
+    }
+}
+
+/// A request's body, or a connection as it is written to.
+pub struct Impatient<T> {
+    inner: T,
+    patience: Patience,
+}
+
+impl<T> Impatient<T> {
+    pub fn new(inner: T, most: Duration) -> Self {
+        Self { inner, patience: Patience { most, left: most, waiting: None } }
+    }
+}
+
+impl Body for Impatient<Incoming> {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let polled = Pin::new(&mut self.inner).poll_frame(context);
+        let frame = ready!(self.patience.watch(context, polled, |frame| match frame {
+            Some(Ok(frame)) => frame.data_ref().map_or(0, Bytes::len),
+            _ => 0,
+        }))?;
+        Poll::Ready(frame.map(|frame| Ok(frame?)))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.inner.size_hint()
+    }
+}
+
+impl AsyncRead for Impatient<TcpStream> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Impatient<TcpStream> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let polled = Pin::new(&mut self.inner).poll_write_vectored(context, slices);
+        self.patience.watch(context, polled, |written| *written.as_ref().unwrap_or(&0))?
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,227 @@
+//! A ruling as Markdown, short enough for a phone however much has failed.
+//!
+//! All text that a sender chose goes through `markdown`. Nothing here depends on the clock, so the
+//! same ruling always reads the same.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use steady_core::digest::Digest;
+use steady_core::ids::JobId;
+use steady_core::judge::Failure;
+use steady_core::markdown::{code, sentence};
+use steady_core::prose::{count, list, number};
+use steady_core::run::Run;
+use steady_core::target::on_targets;
+use steady_core::testedness::Testedness;
+use steady_core::text::first_line;
+use steady_core::words::{Cause, Readiness};
+
+use super::Ruling;
+use crate::answers::Scope;
+use crate::http::WebResult;
+
+const MOST_GROUPS: usize = 5;
+const NAME_CHARS: usize = 100;
+const JOB_CHARS: usize = 60;
+const TEXT_CHARS: usize = 160;
+const SENTENCE_CHARS: usize = 300;
+
+pub struct Summary {
+    pub markdown: String,
+    /// Of all but the evidence, whose counts move with every run of the project.
+    pub gist: Digest,
+}
+
+/// Failures with one cause and one signature; or one job's, where no test failed.
+type Group<'a> = Vec<&'a Failure<'a>>;
+
+struct Writer<'a> {
+    scope: &'a Scope,
+    markdown: String,
+    gist: String,
+}
+
+impl Summary {
+    pub async fn of(scope: &Scope, ruling: &Ruling<'_>) -> WebResult<Self> {
+        let Ruling { candidate, judged, assessment } = ruling;
+        let requirements = scope.config().requirements();
+        let (mut failures, optional): (Group<'_>, Group<'_>) = judged
+            .failures
+            .iter()
+            .partition(|failure| requirements.requires_run(failure.run, &scope.jobs));
+        if !failures.iter().all(|failure| failure.is_summary()) {
+            failures.retain(|failure| !failure.is_summary());
+        }
+        let (blocking, others): (Group<'_>, Group<'_>) =
+            failures.into_iter().partition(|one| one.cause().blocks(judged.coverage.on_branch));
+        let (lost, excused): (Group<'_>, Group<'_>) =
+            others.into_iter().partition(|failure| failure.cause() == Cause::Infra);
+        let awaited = candidate.runs.iter().filter(|run| {
+            run.awaited && run.standing.latest && requirements.requires_run(run, &scope.jobs)
+        });
+
+        let mut writer = Writer::new(scope, assessment.readiness);
+        let reason = sentence(&assessment.reason, SENTENCE_CHARS);
+        writer.add(&format!("Commit `{}`: {reason}\n", candidate.commit.sha.short()));
+        writer.fix_first(blocking).await?;
+        writer.jobs("Lost to a machine, so run again", lost.iter().map(|failure| failure.run.job));
+        writer.excused(excused).await?;
+        writer.jobs("Failed, but not required", optional.iter().map(|failure| failure.run.job));
+        writer.jobs("Awaited", awaited.map(|run| run.job));
+        writer.gaps(&candidate.runs);
+        if let Some(url) = candidate.url(scope) {
+            writer.add(&format!("\n[Details in Steady](<{url}>)\n"));
+        }
+        Ok(writer.finish())
+    }
+
+    /// For what Steady has not heard of.
+    pub fn untested(scope: &Scope, reason: &str) -> Self {
+        let mut writer = Writer::new(scope, Readiness::Untested);
+        writer.add(&format!("{}\n", sentence(reason, SENTENCE_CHARS)));
+        writer.finish()
+    }
+}
+
+fn cause_in_words(cause: Cause) -> &'static str {
+    match cause {
+        Cause::New => "new",
+        Cause::Unknown => "cause unknown",
+        Cause::Infra => "lost to a machine",
+        Cause::BrokenOnBase => "broken on the base",
+        Cause::Flaky => "flaky",
+        Cause::Quarantined => "quarantined",
+    }
+}
+
+impl<'a> Writer<'a> {
+    fn new(scope: &'a Scope, readiness: Readiness) -> Self {
+        let headline = match readiness {
+            Readiness::Blocked => "❌ Blocked",
+            Readiness::Waiting => "⏳ Waiting",
+            Readiness::Untested => "⚠️ Untested",
+            Readiness::Ready => "✅ Ready",
+        };
+        let markdown = format!("### {headline}\n\n");
+        Self { scope, gist: markdown.clone(), markdown }
+    }
+
+    fn add(&mut self, markdown: &str) {
+        self.markdown.push_str(markdown);
+        self.gist.push_str(markdown);
+    }
+
+    fn finish(self) -> Summary {
+        Summary { gist: Digest::of(&[&self.gist]), markdown: self.markdown }
+    }
+
+    async fn fix_first(&mut self, failures: Group<'_>) -> WebResult<()> {
+        let groups = grouped(failures, |failure| {
+            (failure.cause(), failure.row.map(|row| row.signature).ok_or(failure.run.job))
+        });
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let (shown, rest) = groups.split_at(groups.len().min(MOST_GROUPS));
+        let rows = Vec::from_iter(shown.iter().filter_map(|group| group[0].row));
+        let texts = self.scope.texts(rows).await?;
+        self.add("\n**Fix first**\n\n");
+        for group in shown {
+            let (first, names) = (group[0], self.names(group).await?);
+            self.add(&format!("- {names} ({})", cause_in_words(first.cause())));
+            let message = match first.row {
+                Some(row) => texts.get(&row.text).and_then(|text| text.message()),
+                None => {
+                    let logged = first.run.diagnosis.as_ref().map(|found| &*found.lines);
+                    first.run.problems.as_deref().or(logged)
+                }
+            };
+            // Two spaces end a line in a job's summary as well as in a comment.
+            if let Some(message) = message {
+                self.add(&format!("  \n  {}", code(first_line(message), TEXT_CHARS)));
+            }
+            let evidence = sentence(&first.reason.to_string(), TEXT_CHARS);
+            self.markdown.push_str(&format!("  \n  *{evidence}*\n"));
+        }
+        if !rest.is_empty() {
+            let failures = count(rest.iter().map(Vec::len).sum::<usize>(), "more failure");
+            self.add(&format!("- And {failures} of {}\n", count(rest.len(), "other kind")));
+        }
+        Ok(())
+    }
+
+    async fn excused(&mut self, failures: Group<'_>) -> WebResult<()> {
+        if !failures.is_empty() {
+            self.add("\n**Excused**\n\n");
+        }
+        for group in grouped(failures, Failure::cause) {
+            let names = self.names(&group).await?;
+            self.add(&format!("- {names} ({})\n", cause_in_words(group[0].cause())));
+        }
+        Ok(())
+    }
+
+    /// `` `ops::sum` and 12 more on gfx942 ``
+    async fn names(&self, group: &[&Failure<'_>]) -> WebResult<String> {
+        let jobs = &self.scope.jobs;
+        let name = match group[0].row {
+            Some(row) => {
+                let test = &self.scope.tests([row.test]).await?[row.test];
+                // A long suite must not crowd out the name.
+                let full = format!("{}::{}", test.suite, test.name);
+                let fits = !test.suite.is_empty() && full.chars().count() <= NAME_CHARS;
+                code(if fits { &full } else { &test.name }, NAME_CHARS)
+            }
+            None => format!("The job {}", code(&jobs[group[0].run.job].name, JOB_CHARS)),
+        };
+        let subjects = BTreeSet::from_iter(group.iter().map(|failure| failure.subject()));
+        let more = match subjects.len() - 1 {
+            0 => String::new(),
+            others => format!(" and {} more", number(others)),
+        };
+        let place = on_targets(group.iter().map(|failure| &jobs[failure.run.job].target));
+        Ok(format!("{name}{more} {}", sentence(&place, JOB_CHARS)).trim_end().into())
+    }
+
+    /// What no verdict speaks for.
+    fn gaps(&mut self, runs: &[Run]) {
+        let (scope, jobs) = (self.scope, &self.scope.jobs);
+        let untested =
+            scope.testedness(runs).into_iter().filter(|(.., how)| *how < Testedness::Awaited);
+        let place = on_targets(untested.map(|(target, ..)| target));
+        if !place.is_empty() {
+            self.add(&format!("\n**Not tested** {}\n", sentence(&place, TEXT_CHARS)));
+        }
+        let missing = scope.findings.tests_missing(runs);
+        if !missing.is_empty() {
+            let tests = count(missing.iter().map(|(_, tests)| tests).sum::<u64>(), "test");
+            let place = on_targets(missing.iter().map(|&(job, _)| &jobs[job].target));
+            let what = sentence(&format!("{tests} that the base ran{place}"), TEXT_CHARS);
+            self.add(&format!("\n**Missing:** {what}\n"));
+        }
+    }
+
+    fn jobs(&mut self, heading: &str, jobs: impl Iterator<Item = JobId>) {
+        let names: BTreeSet<_> = jobs.map(|job| &self.scope.jobs[job].name).collect();
+        let names = Vec::from_iter(names.into_iter().map(|name| code(name, JOB_CHARS)));
+        if !names.is_empty() {
+            self.add(&format!("\n**{heading}:** {}\n", list(&names)));
+        }
+    }
+}
+
+/// Least excusable first, and then largest first.
+fn grouped<'a, Key: Ord>(
+    mut failures: Group<'a>,
+    key: impl Fn(&Failure<'a>) -> Key,
+) -> Vec<Group<'a>> {
+    failures.sort_by_key(|failure| (failure.subject(), failure.run.id));
+    let mut groups = BTreeMap::<Key, Group<'a>>::new();
+    for failure in failures {
+        groups.entry(key(failure)).or_default().push(failure);
+    }
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|group| (group[0].cause(), Reverse(group.len())));
+    groups
+}

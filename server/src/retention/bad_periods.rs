@@ -1,0 +1,47 @@
+//! Runners' bad periods, in terms that outlive their runs.
+
+use steady_core::judge::{BadPeriod, Findings, Ix, LONGEST_GAP};
+use steady_store::PastBadPeriod;
+
+pub fn all(findings: &Findings) -> impl Iterator<Item = PastBadPeriod> {
+    findings.runners().iter().flat_map(move |runner| {
+        runner.bad_periods.iter().filter_map(move |period| {
+            Some(PastBadPeriod {
+                runner: runner.name.clone(),
+                job: findings.run(*period.dirty.first()?).job,
+                began_at: period.from,
+                last_dirty_at: findings.run(*period.dirty.last()?).at,
+                ended: period.until.is_some(),
+                runs: period.runs as u64,
+                dirty_runs: period.dirty.len() as u64,
+            })
+        })
+    })
+}
+
+/// Carries on a period that an earlier window left open. Returns whether there was news.
+pub fn follow_up(findings: &Findings, past: &mut PastBadPeriod) -> bool {
+    let (target, known_until) = (&findings.jobs[past.job].target, past.last_dirty_at);
+    let mut runners = findings.runners().iter();
+    let runner = runners.find(|runner| runner.name == past.runner && runner.target == *target);
+    let Some(runner) = runner.filter(|_| !past.ended && known_until >= findings.ledger.start)
+    else {
+        return false;
+    };
+    let since = |runs: &[Ix]| {
+        Vec::from_iter(runs.iter().map(|&run| findings.run(run).at).filter(|&at| at > known_until))
+    };
+    let is_same = |period: &&BadPeriod| {
+        period.from <= known_until && period.until.is_none_or(|until| until >= known_until)
+    };
+    // Too little of the period may be left in this window for it to stand out.
+    let dirty =
+        runner.bad_periods.iter().find(is_same).map_or(Vec::new(), |period| since(&period.dirty));
+    past.last_dirty_at = dirty.last().copied().unwrap_or(known_until);
+    let (within, after): (Vec<_>, Vec<_>) =
+        since(&runner.runs).into_iter().partition(|&at| at <= past.last_dirty_at);
+    past.runs += within.len() as u64;
+    past.dirty_runs += dirty.len() as u64;
+    past.ended = after.len() > LONGEST_GAP;
+    past.ended || !dirty.is_empty()
+}

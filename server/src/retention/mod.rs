@@ -1,0 +1,113 @@
+//! Passes of retention: summarise the days that are ripe, then delete what has expired.
+
+pub mod bad_periods;
+mod chronicle;
+
+use std::time::Duration;
+
+use steady_core::judge::{Findings, Quarantines, Settings};
+use steady_core::retention::{Calendar, DayOfRuns, days_around};
+use steady_store::{Expiry, Project, Swept};
+
+pub use chronicle::Chronicle;
+
+use crate::http::{App, WebError, WebResult, now};
+use crate::judging;
+
+const INTERVAL: Duration = Duration::from_secs(3600);
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub days_recorded: usize,
+    pub runs_deleted: u64,
+    pub swept: Swept,
+}
+
+/// Gives each project a pass once an interval, between all the servers on the database.
+pub async fn follow(app: App) {
+    let interval = app
+        .config
+        .retention_seconds
+        .map_or(INTERVAL, |seconds| Duration::from_secs(seconds.get().into()));
+    loop {
+        tokio::time::sleep(interval.min(LONGEST_SLEEP)).await;
+        // The other background work reports a database that is away.
+        for project in app.store.projects().await.unwrap_or_default() {
+            if let Err(error) = pass_if_due(&app, &project, interval).await {
+                tracing::error!(project = %project.name, %error, "cannot apply retention; will retry");
+            }
+        }
+    }
+}
+
+async fn pass_if_due(app: &App, project: &Project, interval: Duration) -> WebResult<()> {
+    let due = now().plus_ms(-(interval.as_millis() as i64));
+    let Some(quiet) = app.store.claim_pass(project.id, due, now()).await? else { return Ok(()) };
+    let Outcome { runs_deleted, swept, .. } = pass(app, project, quiet).await?;
+    if runs_deleted > 0 {
+        tracing::info!(project = %project.name, runs = runs_deleted, tests = swept.tests, "deleted what had expired");
+    }
+    Ok(())
+}
+
+/// Deletes nothing that has changed since the revision `quiet`.
+pub async fn pass(app: &App, project: &Project, quiet: i64) -> WebResult<Outcome> {
+    let (store, config) = (&app.store, app.config.project(&project.name));
+    let settings =
+        Settings { quarantines: Quarantines::default(), ..judging::settings(app, project).await? };
+    let mut calendar = store.calendar(project.id).await?;
+    let backfill_days = config.forge.map_or(0, |_| config.backfill_days.into());
+    let active = Vec::from_iter(calendar.active.keys().copied());
+    let horizons = config.retention.horizons(&active, backfill_days);
+
+    let days = calendar.days_to_record(horizons.map_or(i64::MIN, |horizons| horizons.summaries));
+    for week in days.chunk_by(|&a, &b| days_around(a) == days_around(b)) {
+        record(app, project, &settings, &calendar, week).await?;
+    }
+    calendar.recorded = store.recorded_days(project.id).await?;
+    let mut outcome = Outcome { days_recorded: days.len(), ..Outcome::default() };
+    if let Some(horizons) = horizons {
+        let (project, calendar, settings) = (project.id, &calendar, &settings);
+        let expiry = Expiry { project, horizons, calendar, settings, quiet };
+        outcome.runs_deleted = store.expire_commits(expiry).await?;
+        outcome.swept = store.sweep(project).await?;
+        store.expire_forge_records(project, horizons).await?;
+        store.forget_old_replies(project, now()).await?;
+        store.expire_summaries(project, horizons).await?;
+        store.give_back_pages().await?;
+    }
+    Ok(outcome)
+}
+
+/// Judges the window around a week, which may lie far behind the one that pages show.
+async fn record(
+    app: &App,
+    project: &Project,
+    settings: &Settings,
+    calendar: &Calendar,
+    week: &[i64],
+) -> WebResult<()> {
+    let (store, around) = (&app.store, days_around(week[0]));
+    let ledger = store.ledger_of_days(project.id, around).await?;
+    let (jobs, settings) = (store.jobs(project.id).await?, settings.clone());
+    let findings = tokio::task::spawn_blocking(|| Findings::new(ledger, jobs, settings));
+    let findings = findings.await.map_err(WebError::unavailable)?;
+    let chronicle = Chronicle::new(store, project.id, &findings).await?;
+
+    let mut open = store.past_regressions(project.id, i64::MIN).await?;
+    open.retain_mut(|past| chronicle.follow_up(past));
+    store.follow_up_regressions(project.id, &open).await?;
+    for mut past in store.past_bad_periods(project.id, i64::MIN).await? {
+        if bad_periods::follow_up(&findings, &mut past) {
+            store.follow_up_bad_period(project.id, &past).await?;
+        }
+    }
+
+    let revision = calendar.active.values().map(|day| day.revision).max().unwrap_or_default();
+    for (day, record) in chronicle.records(week).await? {
+        let from = DayOfRuns { runs: calendar.runs_on(day), revision };
+        store.record_day(project.id, (day, from), &record).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! Finds the GPU that the tests could see. Where that is in doubt, it says so rather than guess.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::Command;
+
+use super::environment::Variables;
+use super::probes::{self, Gpu};
+
+/// Probes hang on a wedged GPU.
+const PROBE_TIME: Duration = Duration::from_secs(5);
+const KFD_NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
+/// These sit in the processor, often beside the card that the tests use.
+const INTEGRATED: [&str; 9] = [
+    "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
+    "gfx1153",
+];
+
+pub async fn detect(env: &Variables) -> Result<Option<Gpu>, String> {
+    let (nvidia, amd, apple) = tokio::join!(nvidia(), amd(), apple());
+    let doubt = [&nvidia, &amd, &apple].into_iter().find_map(|found| found.clone().err());
+    let chosen = choose(
+        nvidia.unwrap_or_default(),
+        amd.unwrap_or_default(),
+        apple.unwrap_or_default(),
+        env,
+    )?;
+    doubt.filter(|_| chosen.is_none()).map_or(Ok(chosen), Err)
+}
+
+/// A program's output: empty if it is not installed, and an error if it fails or hangs.
+async fn probe(program: &str, arguments: &[&str]) -> Result<String, String> {
+    let mut command = Command::new(program);
+    // The visible devices are applied once, below, and `rocminfo` would apply them too.
+    command
+        .args(arguments)
+        .env_remove("ROCR_VISIBLE_DEVICES")
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    match tokio::time::timeout(PROBE_TIME, command.output()).await {
+        Err(_) => Err(format!("{program} {HUNG}")),
+        Ok(Err(_)) => Ok(String::new()),
+        Ok(Ok(output)) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        }
+        Ok(Ok(output)) => Err(format!("{program} failed ({})", output.status)),
+    }
+}
+
+const HUNG: &str = "did not answer in time";
+
+async fn nvidia() -> Result<Vec<Gpu>, String> {
+    let query = async |fields: &str| {
+        probe("nvidia-smi", &[&format!("--query-gpu={fields}"), "--format=csv,noheader"]).await
+    };
+    let output = match query("index,uuid,name,compute_cap,driver_version").await {
+        Err(why) if !why.ends_with(HUNG) => query("index,uuid,name,driver_version").await,
+        output => output,
+    };
+    Ok(probes::nvidia_smi(&output?))
+}
+
+async fn amd() -> Result<Vec<Gpu>, String> {
+    let node = |number: u32| {
+        std::fs::read_to_string(Path::new(KFD_NODES).join(format!("{number}/properties")))
+    };
+    // In a container, the nodes of cards that were not passed in exist but cannot be read.
+    let nodes =
+        (0..).take_while(|number: &u32| Path::new(KFD_NODES).join(number.to_string()).exists());
+    let mut gpus: Vec<Gpu> =
+        nodes.filter_map(|number| probes::kfd_node(&node(number).ok()?)).collect();
+    if gpus.is_empty() {
+        let listed = probe("rocminfo", &[]).await;
+        gpus = probes::rocminfo(listed.as_deref().unwrap_or_default());
+        if gpus.is_empty() {
+            gpus = probes::amd_smi(&probe("amd-smi", &["static", "--asic", "--json"]).await?);
+        }
+        if gpus.is_empty() {
+            listed?;
+        }
+    }
+    let driver = std::fs::read_to_string("/sys/module/amdgpu/version")
+        .ok()
+        .map(|version| version.trim().to_owned());
+    Ok(gpus.into_iter().map(|gpu| Gpu { driver: driver.clone(), ..gpu }).collect())
+}
+
+async fn apple() -> Result<Vec<Gpu>, String> {
+    Ok(probes::system_profiler(&probe("system_profiler", &["SPDisplaysDataType", "-json"]).await?))
+}
+
+/// Applies a `*_VISIBLE_DEVICES` list, which ends at its first invalid entry.
+fn visible(gpus: Vec<Gpu>, list: Option<&str>) -> Vec<Gpu> {
+    let Some(list) = list else { return gpus };
+    let find = |entry: &str| match entry.parse::<usize>() {
+        Ok(index) => gpus.get(index),
+        Err(_) if entry.starts_with("GPU-") => {
+            gpus.iter().find(|gpu| gpu.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry)))
+        }
+        Err(_) => None,
+    };
+    list.split(',').map(str::trim).map_while(find).cloned().collect()
+}
+
+fn are_alike(gpus: &[Gpu]) -> bool {
+    gpus.iter().all(|gpu| gpu.device == gpus[0].device)
+}
+
+fn choose(
+    nvidia: Vec<Gpu>,
+    amd: Vec<Gpu>,
+    apple: Vec<Gpu>,
+    env: &Variables,
+) -> Result<Option<Gpu>, String> {
+    let list = |names: &[&str]| names.iter().find_map(|name| env.even_if_empty(name));
+    // CUDA counts the fastest card first, and nvidia-smi by bus; only like cards agree in both.
+    let is_in_order = are_alike(&nvidia) || env.get("CUDA_DEVICE_ORDER") == Some("PCI_BUS_ID");
+    let cuda = list(&["CUDA_VISIBLE_DEVICES"]).filter(|list| {
+        (is_in_order || !list.starts_with(|c: char| c.is_ascii_digit()))
+            && !list.starts_with("MIG-")
+    });
+    let amd = visible(amd, list(&["ROCR_VISIBLE_DEVICES"]));
+    let amd =
+        visible(amd, list(&["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"]));
+    let mut gpus = [visible(nvidia, cuda), amd, apple].concat();
+    let is_card = |gpu: &Gpu| !INTEGRATED.contains(&gpu.device.as_str());
+    if gpus.iter().any(is_card) {
+        gpus.retain(is_card);
+    }
+    match &gpus[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only.clone())),
+        [first, ..] if are_alike(&gpus) => Ok(Some(Gpu { uuid: None, ..first.clone() })),
+        _ => {
+            let devices: Vec<&str> = gpus.iter().map(|gpu| gpu.device.as_str()).collect();
+            Err(format!("this machine has different GPUs ({})", devices.join(", ")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(nvidia: &[&str], amd: &[&str], variables: &str) -> String {
+        let gpus = |devices: &[&str]| {
+            let gpu = |(index, device): (usize, &&str)| Gpu {
+                device: device.to_string(),
+                uuid: Some(format!("GPU-{index}abc")),
+                ..Gpu::default()
+            };
+            devices.iter().enumerate().map(gpu).collect()
+        };
+        let pairs = variables.split_whitespace().filter_map(|pair| pair.split_once('='));
+        let env = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        match choose(gpus(nvidia), gpus(amd), Vec::new(), &env) {
+            Ok(Some(gpu)) => format!("{} {}", gpu.device, gpu.uuid.unwrap_or("-".into())),
+            Ok(None) => "none".into(),
+            Err(_) => "in doubt".into(),
+        }
+    }
+
+    #[test]
+    fn only_what_the_tests_could_see_counts() {
+        assert_eq!(chosen(&["h100", "h100"], &[], ""), "h100 -");
+        assert_eq!(chosen(&["h100", "h100"], &[], "CUDA_VISIBLE_DEVICES=1"), "h100 GPU-1abc");
+        assert_eq!(chosen(&["h100"], &[], "CUDA_VISIBLE_DEVICES="), "none");
+        assert_eq!(chosen(&["h100"], &[], "CUDA_VISIBLE_DEVICES=-1"), "none");
+        assert_eq!(chosen(&["t4", "h100"], &[], "CUDA_VISIBLE_DEVICES=GPU-1"), "h100 GPU-1abc");
+        assert_eq!(chosen(&["t4", "h100"], &[], "CUDA_VISIBLE_DEVICES=0"), "in doubt");
+        assert_eq!(
+            chosen(&["t4", "h100"], &[], "CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=PCI_BUS_ID"),
+            "t4 GPU-0abc"
+        );
+        assert_eq!(chosen(&[], &["gfx1036", "gfx1201"], ""), "gfx1201 GPU-1abc");
+        assert_eq!(chosen(&[], &["gfx1151"], ""), "gfx1151 GPU-0abc");
+        let three = ["gfx90a", "gfx942", "gfx950"];
+        assert_eq!(
+            chosen(&[], &three, "ROCR_VISIBLE_DEVICES=1,2 HIP_VISIBLE_DEVICES=1"),
+            "gfx950 GPU-2abc"
+        );
+    }
+}

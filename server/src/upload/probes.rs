@@ -1,0 +1,151 @@
+//! Reads what vendors' tools and drivers say about the GPUs of this machine.
+
+use serde_json::Value;
+use steady_core::devices::describe;
+use steady_core::job_name::device_in;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Gpu {
+    /// A token such as `h100` or `gfx942`.
+    pub device: String,
+    pub name: String,
+    pub uuid: Option<String>,
+    pub driver: Option<String>,
+}
+
+/// Lines of `index, uuid, name, compute_cap, driver_version`; old drivers lack `compute_cap`.
+pub fn nvidia_smi(output: &str) -> Vec<Gpu> {
+    let read = |line: &str| {
+        let fields: Vec<&str> = line.split(',').map(str::trim).collect();
+        let (uuid, name, capability, driver) = match fields[..] {
+            [_, uuid, name, capability, driver] => (uuid, name, capability, driver),
+            [_, uuid, name, driver] => (uuid, name, "", driver),
+            _ => return None,
+        };
+        let architecture =
+            capability.parse::<f32>().ok().map(|_| format!("sm_{}", capability.replace('.', "")));
+        // Tokens join what the name keeps apart: `RTX PRO 6000` is `rtxpro6000`.
+        let model = device_in(&name.replace("RTX PRO ", "RTXPRO").replace("RTX ", "RTX"))
+            .filter(|token| describe(token).is_some_and(|device| device.vendor == "NVIDIA"));
+        Some(Gpu {
+            device: model.or(architecture)?,
+            name: name.into(),
+            uuid: Some(uuid.into()),
+            driver: Some(driver.into()),
+        })
+    };
+    output.lines().filter_map(read).collect()
+}
+
+/// One node's `properties` under `/sys/class/kfd`. A CPU's node gives `None`.
+pub fn kfd_node(properties: &str) -> Option<Gpu> {
+    let number = |key: &str| {
+        let value =
+            properties.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' '))?;
+        value.trim().parse::<u64>().ok().filter(|&value| value != 0)
+    };
+    let version = number("gfx_target_version")?;
+    let device = format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100);
+    let uuid = number("unique_id").map(|id| format!("GPU-{id:016x}"));
+    Some(Gpu { name: device.clone(), device, uuid, driver: None })
+}
+
+pub fn rocminfo(output: &str) -> Vec<Gpu> {
+    let read = |agent: &str| {
+        // The first of each key is the agent's own; its instruction sets have names too.
+        let field =
+            |key: &str| agent.lines().find_map(|line| Some(line.trim().strip_prefix(key)?.trim()));
+        let device = field("Name:").filter(|_| field("Device Type:") == Some("GPU"))?;
+        Some(Gpu {
+            device: device.into(),
+            name: field("Marketing Name:").filter(|name| !name.is_empty()).unwrap_or(device).into(),
+            uuid: field("Uuid:").filter(|uuid| *uuid != "GPU-XX").map(Into::into),
+            driver: None,
+        })
+    };
+    output.split("\nAgent ").skip(1).filter_map(read).collect()
+}
+
+pub fn amd_smi(output: &str) -> Vec<Gpu> {
+    let json: Value = serde_json::from_str(output).unwrap_or_default();
+    let read = |entry: &Value| {
+        let field = |key: &str| entry["asic"][key].as_str().filter(|value| *value != "N/A");
+        let device = field("target_graphics_version")?;
+        Some(Gpu {
+            device: device.into(),
+            name: field("market_name").unwrap_or(device).into(),
+            ..Gpu::default()
+        })
+    };
+    json.get("gpu_data")
+        .unwrap_or(&json)
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(read)
+        .collect()
+}
+
+/// Only Apple's own chips have a token; the GPUs of an Intel Mac are left to `--device`.
+pub fn system_profiler(output: &str) -> Vec<Gpu> {
+    let json: Value = serde_json::from_str(output).unwrap_or_default();
+    let read = |entry: &Value| {
+        let name = entry["sppci_model"].as_str()?;
+        let chip = name.strip_prefix("Apple ")?.split(' ').next()?.to_lowercase();
+        chip.strip_prefix('m')?.parse::<u8>().ok()?;
+        Some(Gpu { device: chip, name: name.into(), ..Gpu::default() })
+    };
+    json["SPDisplaysDataType"].as_array().into_iter().flatten().filter_map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn devices(gpus: Vec<Gpu>) -> Vec<String> {
+        gpus.into_iter().map(|gpu| gpu.device).collect()
+    }
+
+    #[test]
+    fn nvidia_cards_go_by_model_and_else_by_capability() {
+        let output = "0, GPU-a, NVIDIA H100 80GB HBM3, 9.0, 550.90.07\n1, GPU-b, NVIDIA GeForce RTX 4090, 8.9, 550.90.07\n\
+                      2, GPU-c, Tesla V100-PCIE-32GB, 450.1\n3, GPU-d, NVIDIA A800 80GB, 8.0, 550.1\n\
+                      4, GPU-e, NVIDIA RTX PRO 6000 Blackwell, 12.0, 580.1\nNo devices were found";
+        assert_eq!(devices(nvidia_smi(output)), ["h100", "rtx4090", "v100", "sm_80", "rtxpro6000"]);
+    }
+
+    #[test]
+    fn kfd_versions_end_in_hex() {
+        let device = |version: u32| {
+            kfd_node(&format!("vendor_id 4098\ngfx_target_version {version}\n"))
+                .map(|gpu| gpu.device)
+        };
+        assert_eq!(
+            [90_402, 90_010, 110_501].map(|version| device(version).unwrap()),
+            ["gfx942", "gfx90a", "gfx1151"]
+        );
+        assert_eq!(device(0), None);
+    }
+
+    #[test]
+    fn rocminfo_skips_processors_and_instruction_sets() {
+        let output = "HSA Agents\n*******\nAgent 1\n  Name:   AMD EPYC\n  Device Type:   CPU\n*******\nAgent 2\n  Name:   gfx942  \n  \
+                      Uuid:   GPU-0011\n  Marketing Name:   AMD Instinct: MI300X\n  Device Type:   GPU\n    \
+                      Name:   amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-\n";
+        let [gpu] = &rocminfo(output)[..] else { panic!() };
+        assert_eq!(
+            (&*gpu.device, &*gpu.name, gpu.uuid.as_deref()),
+            ("gfx942", "AMD Instinct: MI300X", Some("GPU-0011"))
+        );
+    }
+
+    #[test]
+    fn json_probes() {
+        let cards = r#"[{"asic": {"market_name": "N/A", "target_graphics_version": "gfx1201"}},
+                        {"asic": {"target_graphics_version": "N/A"}}]"#;
+        assert_eq!(devices(amd_smi(cards)), ["gfx1201"]);
+        assert_eq!(devices(amd_smi(&format!(r#"{{"gpu_data": {cards}}}"#))), ["gfx1201"]);
+        let macs = r#"{"SPDisplaysDataType": [{"sppci_model": "Apple M2 Pro"}, {"sppci_model": "Apple Paravirtual device"}]}"#;
+        assert_eq!(devices(system_profiler(macs)), ["m2"]);
+    }
+}

@@ -1,0 +1,48 @@
+//! Tags and the times of merges, as a real Gitea tells them by webhook and by poll.
+
+use reqwest::Method;
+use serde_json::json;
+use steady_store::{Durability, Store};
+
+use super::real_gitea::Repository;
+use crate::harness::*;
+
+on_both_databases! {
+    #[ignore = "needs Gitea; run scripts/test"] tags_and_merges_come_by_hook_and_by_poll,
+}
+
+/// Each tag as `name sha`, and whether the first pull has a time of merging.
+fn stored(server: &Server) -> (Vec<String>, bool) {
+    let file = server.folder.path().join(&server.database);
+    let database = if file.exists() { file.to_str().unwrap() } else { &server.database };
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let store = Store::open(database, Durability::Durable).await.unwrap();
+        let project = store.projects().await.unwrap()[0].id;
+        let (tags, pull) =
+            (store.tags(project).await.unwrap(), store.pull(project, 1).await.unwrap());
+        store.close().await;
+        let tags = tags.iter().map(|(name, sha)| format!("{name} {sha}")).collect();
+        (tags, pull.is_some_and(|pull| pull.merged_at.is_some()))
+    })
+}
+
+fn tags_and_merges_come_by_hook_and_by_poll(engine: Engine) {
+    let repository = Repository::create();
+    let servers = [None, Some("GITEA_TOKEN")]
+        .map(|token| Server::with_config(engine, &repository.config(token)));
+    repository.add_hook(&servers[0]);
+    let sha = repository.commit("a.txt", "a", "");
+    repository.commit("b.txt", "b", "feature");
+    repository.post("/pulls", json!({"head": "feature", "base": "main", "title": "A feature"}));
+    repository.post("/tags", json!({"tag_name": "v1", "target": sha}));
+    repository.post("/tags", json!({"tag_name": "v2", "target": sha, "message": "Annotated"}));
+    for server in &servers {
+        wait_for(&(vec![format!("v1 {sha}"), format!("v2 {sha}")], false), || stored(server));
+    }
+
+    repository.api(Method::DELETE, &format!("/repos/{}/tags/v1", repository.full_name), &json!({}));
+    assert_eq!(repository.merge(1).status, 200);
+    for server in &servers {
+        wait_for(&(vec![format!("v2 {sha}")], true), || stored(server));
+    }
+}

@@ -1,0 +1,34 @@
+//! Tests of the real binary, over HTTP, on real databases. `scripts/test` starts Postgres and
+//! Gitea, and runs the tests that are ignored here for lack of them.
+
+#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+#[macro_use]
+mod harness;
+
+mod access;
+mod alerts;
+mod arrival_order;
+mod backups;
+mod badges;
+mod commands;
+mod compatibility;
+mod corpus;
+mod deletion;
+mod expectations;
+mod export;
+mod forges;
+mod gate;
+mod judging;
+mod logs;
+mod machines;
+mod operations;
+mod pages;
+mod quarantine;
+mod readiness;
+mod reports;
+mod retention;
+mod runs;
+mod sample;
+mod targets;
+mod upload;
