@@ -96,7 +96,7 @@ impl Store {
     ) -> Result<Option<Alert>> {
         const DUE: &str = "SELECT id FROM alerts WHERE not_before <= $2 AND id IN (
                              SELECT MIN(id) FROM alerts WHERE project_id = $1 GROUP BY webhook) ORDER BY id LIMIT 1";
-        if self.pools.reader().optional(DUE, args![project, now], |_| Ok(())).await?.is_none() {
+        if !self.pools.reader().exists(DUE, args![project, now]).await? {
             return Ok(None);
         }
         let (mut db, _) = self.lock_project(project).await?;

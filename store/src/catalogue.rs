@@ -98,12 +98,6 @@ fn kind_of(declared: &str) -> Result<Kind> {
     })
 }
 
-impl Db {
-    pub fn is_sqlite(&self) -> bool {
-        matches!(self, Self::Sqlite(_) | Self::SqlitePool(_))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -60,6 +60,10 @@ impl Pools {
 }
 
 impl Db {
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self, Self::Sqlite(_) | Self::SqlitePool(_))
+    }
+
     pub async fn commit(self) -> Result<()> {
         match self {
             Self::Sqlite(transaction) => transaction.commit().await?,
@@ -108,6 +112,11 @@ impl Db {
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Option<T>> {
         Ok(self.all::<T, Vec<T>>(sql, args, read).await?.into_iter().next())
+    }
+
+    /// Whether the statement returns a row.
+    pub async fn exists(&mut self, sql: &str, args: &[Value<'_>]) -> Result<bool> {
+        Ok(self.optional(sql, args, |_| Ok(())).await?.is_some())
     }
 
     pub async fn one<T>(

@@ -30,12 +30,7 @@ impl Store {
         let sql = "SELECT 1 FROM commits WHERE project_id = $1 AND revision > $2 AND (sha_prefix = $3
                    OR EXISTS (SELECT 1 FROM runs WHERE commit_id = commits.id AND pr = $4)) LIMIT 1";
         let prefix = commit.map(Sha::short);
-        Ok(self
-            .pools
-            .reader()
-            .optional(sql, args![project, after, prefix, pull], |_| Ok(()))
-            .await?
-            .is_some())
+        self.pools.reader().exists(sql, args![project, after, prefix, pull]).await
     }
 
     /// A commit's revision changes whenever its runs do.

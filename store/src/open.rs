@@ -49,11 +49,10 @@ pub enum Durability {
 impl Store {
     /// `location` is a `postgres://` URL or the path of a SQLite file, which is created if missing.
     pub async fn open(location: &str, durability: Durability) -> Result<Self> {
-        let pools = if location.starts_with("postgres://") || location.starts_with("postgresql://")
-        {
+        let pools = if is_postgres(location) {
             open_postgres(location).await?
         } else {
-            open_sqlite(location.strip_prefix("sqlite://").unwrap_or(location), durability).await?
+            open_sqlite(location, durability).await?
         };
         Ok(Self { pools, test_ids: Default::default(), write_queues: Default::default() })
     }
@@ -70,11 +69,19 @@ impl Store {
     }
 }
 
-async fn open_sqlite(path: &str, durability: Durability) -> Result<Pools> {
-    let options = SqliteConnectOptions::new()
-        .filename(path)
+pub fn is_postgres(location: &str) -> bool {
+    location.starts_with("postgres://") || location.starts_with("postgresql://")
+}
+
+pub fn sqlite_options(location: &str) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
+        .filename(location.strip_prefix("sqlite://").unwrap_or(location))
         .busy_timeout(Duration::from_secs(30))
-        .disable_statement_logging();
+        .disable_statement_logging()
+}
+
+async fn open_sqlite(location: &str, durability: Durability) -> Result<Pools> {
+    let options = sqlite_options(location);
     if options.get_filename().exists() {
         // Even the writer's settings would change the file of a newer version.
         let probe = SqlitePoolOptions::new().connect_with(options.clone()).await?;

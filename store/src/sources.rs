@@ -87,7 +87,7 @@ pub async fn around(
     let read = |row: &Row| Ok((read(row)?, row.get("run_id")?));
     let any_check = "SELECT 1 FROM sources WHERE commit_id = $1 AND kind = 'check' LIMIT 1";
     match identities {
-        Some(identities) if db.optional(any_check, args![commit], |_| Ok(())).await?.is_none() => {
+        Some(identities) if !db.exists(any_check, args![commit]).await? => {
             let sql = "SELECT * FROM sources WHERE commit_id = $1 AND identity_key = ANY($2)";
             db.all(sql, args![commit, identities], read).await
         }

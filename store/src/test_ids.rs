@@ -13,7 +13,7 @@ use steady_core::junit::Case;
 
 use crate::db::Db;
 use crate::tests::{self, PAGES_PER_QUERY, TESTS_PER_PAGE};
-use crate::value::{Row, args};
+use crate::value::args;
 use crate::{Project, Result, Store};
 
 /// About 45 MB. Some suites rename their tests every run, so the cache must not grow for ever.
@@ -108,10 +108,7 @@ impl Store {
     ) -> Result<()> {
         let mut next_page = from.0 / TESTS_PER_PAGE;
         loop {
-            let sql = "SELECT number, test_keys FROM test_pages WHERE project_id = $1 AND number >= $2 ORDER BY number LIMIT $3";
-            let read = |row: &Row| Ok((row.get("number")?, row.get("test_keys")?));
-            let pages: Vec<(u32, Vec<u8>)> =
-                db.all(sql, args![era.project, next_page, PAGES_PER_QUERY], read).await?;
+            let pages = tests::key_pages(db, era.project, next_page).await?;
             for (number, keys) in &pages {
                 let (first, keys) = (
                     TestId(number * TESTS_PER_PAGE),

@@ -148,13 +148,28 @@ impl Store {
     }
 }
 
+/// The number and keys of up to `PAGES_PER_QUERY` pages, from the page `first` on.
+pub async fn key_pages(db: &mut Db, project: ProjectId, first: u32) -> Result<Vec<(u32, Vec<u8>)>> {
+    let sql = "SELECT number, test_keys FROM test_pages WHERE project_id = $1 AND number >= $2 ORDER BY number LIMIT $3";
+    let read = |row: &Row| Ok((row.get("number")?, row.get("test_keys")?));
+    db.all(sql, args![project, first, PAGES_PER_QUERY], read).await
+}
+
+/// Both are empty for a page that is not stored.
+async fn names_and_keys(
+    db: &mut Db,
+    project: ProjectId,
+    number: u32,
+) -> Result<(Vec<u8>, Vec<u8>)> {
+    let sql = "SELECT * FROM test_pages WHERE project_id = $1 AND number = $2";
+    let read = |row: &Row| Ok((Page::read(row)?.unpack()?, row.get("test_keys")?));
+    Ok(db.optional(sql, args![project, number], read).await?.unwrap_or_default())
+}
+
 /// Stores the names of new tests, whose ids run on from `first`.
 pub async fn append(db: &mut Db, project: ProjectId, first: TestId, new: &[&Case]) -> Result<()> {
     let mut number = first.0 / TESTS_PER_PAGE;
-    let sql = "SELECT * FROM test_pages WHERE project_id = $1 AND number = $2";
-    let read = |row: &Row| Ok((Page::read(row)?.unpack()?, row.get::<Vec<u8>>("test_keys")?));
-    let (mut names, mut keys) =
-        db.optional(sql, args![project, number], read).await?.unwrap_or_default();
+    let (mut names, mut keys) = names_and_keys(db, project, number).await?;
 
     let mut pages = Vec::new();
     let (filling, rest) =
@@ -191,10 +206,7 @@ pub async fn free(
     is_unused: impl Fn(TestId, Digest) -> bool,
 ) -> Result<u64> {
     const PAGE: &str = "WHERE project_id = $1 AND number = $2";
-    let sql = format!("SELECT * FROM test_pages {PAGE}");
-    let read = |row: &Row| Ok((Page::read(row)?.unpack()?, row.get::<Vec<u8>>("test_keys")?));
-    let (names, mut keys) =
-        db.optional(&sql, args![project, number], read).await?.unwrap_or_default();
+    let (names, mut keys) = names_and_keys(db, project, number).await?;
     let mut texts = Vec::from_iter(names.split(|&byte| byte == END));
     let (slots, mut freed) = (keys.as_chunks_mut().0, 0);
     let tests = (number * TESTS_PER_PAGE..).zip(slots.iter_mut()).zip(texts.as_chunks_mut().0);

@@ -205,9 +205,9 @@ impl Eraser<'_> {
                 let (table, holds) = (&table.name, holds(&column.name));
                 let sql = format!("SELECT 1 FROM {table} WHERE {own} AND {holds} LIMIT 1");
                 for text in &spellings {
-                    let found =
-                        self.db.optional(&sql, args![self.project, text], |_| Ok(())).await?;
-                    left.extend(found.map(|()| format!("{table}.{}", column.name)));
+                    if self.db.exists(&sql, args![self.project, text]).await? {
+                        left.push(format!("{table}.{}", column.name));
+                    }
                 }
             }
         }

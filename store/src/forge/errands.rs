@@ -142,7 +142,7 @@ impl Store {
     pub async fn has_fetched(&self, project: ProjectId, file: &str) -> Result<bool> {
         let sql =
             "SELECT 1 FROM forge_errands WHERE project_id = $1 AND kind = 'file' AND subject = $2";
-        Ok(self.pools.reader().optional(sql, args![project, file], |_| Ok(())).await?.is_some())
+        self.pools.reader().exists(sql, args![project, file]).await
     }
 
     /// Keeps a file from being downloaded again each time another job of its build ends.

@@ -13,7 +13,7 @@ use steady_core::judge::TestSet;
 use super::sweep::Unused;
 use crate::block_format::{TESTS_PER_BLOCK, decode};
 use crate::db::Db;
-use crate::tests::{self, FREED_KEY, PAGES_PER_QUERY, TESTS_PER_PAGE};
+use crate::tests::{self, FREED_KEY, TESTS_PER_PAGE};
 use crate::value::{Row, args};
 use crate::{Project, Result, Store};
 
@@ -25,12 +25,9 @@ pub struct UnusedNames(TestSet);
 
 impl UnusedNames {
     pub async fn all(db: &mut Db, project: ProjectId) -> Result<Self> {
-        let sql = "SELECT number, test_keys FROM test_pages WHERE project_id = $1 AND number >= $2 ORDER BY number LIMIT $3";
-        let read = |row: &Row| Ok((row.get("number")?, row.get("test_keys")?));
         let (mut named, mut next_page) = (TestSet::new(), 0);
         loop {
-            let pages: Vec<(u32, Vec<u8>)> =
-                db.all(sql, args![project, next_page, PAGES_PER_QUERY], read).await?;
+            let pages = tests::key_pages(db, project, next_page).await?;
             if pages.is_empty() {
                 return Ok(Self(named));
             }

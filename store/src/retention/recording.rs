@@ -106,7 +106,7 @@ impl Store {
     ) -> Result<()> {
         let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
         let sql = "SELECT 1 FROM recorded_days WHERE project_id = $1 AND day = $2 AND (sealed OR revision > $3)";
-        if db.optional(sql, args![project, day, from.revision], |_| Ok(())).await?.is_some() {
+        if db.exists(sql, args![project, day, from.revision]).await? {
             return Ok(());
         }
         forget(&mut db, project, day).await?;

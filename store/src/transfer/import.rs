@@ -75,7 +75,7 @@ async fn create_tables(pools: &Pools, version: i64) -> Result<()> {
 
 async fn require_empty(db: &mut Db) -> Result<()> {
     for Table { name, .. } in catalogue::tables(db).await? {
-        if db.optional(&format!("SELECT 1 FROM {name} LIMIT 1"), &[], |_| Ok(())).await?.is_some() {
+        if db.exists(&format!("SELECT 1 FROM {name} LIMIT 1"), &[]).await? {
             return Err(TransferError::NotEmpty(format!("`{name}` has rows")));
         }
     }

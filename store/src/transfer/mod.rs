@@ -8,16 +8,16 @@ mod file_format;
 mod import;
 
 use std::io;
-use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqlitePoolOptions};
+use sqlx::sqlite::{SqliteAutoVacuum, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection};
 
 pub use export::export;
 pub use import::import;
 
 use crate::db::Pools;
+use crate::open::{is_postgres, sqlite_options};
 use crate::value::args;
 use crate::{Error, catalogue};
 
@@ -68,10 +68,6 @@ enum Purpose {
     Fill,
 }
 
-fn is_postgres(location: &str) -> bool {
-    location.starts_with("postgres://") || location.starts_with("postgresql://")
-}
-
 /// One connection, with no migration and none of a server's time limits.
 async fn connect(location: &str, purpose: Purpose) -> Result<Pools> {
     if is_postgres(location) {
@@ -82,10 +78,7 @@ async fn connect(location: &str, purpose: Purpose) -> Result<Pools> {
             PgPoolOptions::new().max_connections(1).connect_lazy_with(options),
         ));
     }
-    let options = SqliteConnectOptions::new()
-        .filename(location.strip_prefix("sqlite://").unwrap_or(location))
-        .busy_timeout(Duration::from_secs(30))
-        .disable_statement_logging();
+    let options = sqlite_options(location);
     let options = match purpose {
         Purpose::Read => options.read_only(true),
         Purpose::Fill if options.get_filename().exists() => options,
