@@ -171,8 +171,7 @@ impl Default for ProjectConfig {
 
 impl ProjectConfig {
     pub fn classifier(&self) -> &Classifier {
-        static BUILT_IN: LazyLock<Classifier> = LazyLock::new(Classifier::built_in);
-        self.faults.as_ref().unwrap_or_else(|| &BUILT_IN)
+        self.faults.as_ref().unwrap_or_else(|| Classifier::built_in())
     }
 
     pub fn writes_to_forge(&self) -> bool {

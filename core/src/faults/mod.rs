@@ -147,10 +147,10 @@ impl Classifier {
         Ok(Self { messages, notable })
     }
 
-    pub fn built_in() -> Self {
+    pub fn built_in() -> &'static Self {
         static SHARED: LazyLock<Classifier> =
             LazyLock::new(|| Classifier::new(&[]).expect("tests compile the built-in messages"));
-        SHARED.clone()
+        &SHARED
     }
 
     /// Diagnoses a failure's text, or any other that fits in memory. The first error decides.

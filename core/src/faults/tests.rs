@@ -216,7 +216,7 @@ fn memory_that_an_earlier_test_may_hold_is_not_the_machines() {
 fn check_log(expected: &str, lines: &[&str]) {
     let text = lines.join("\n");
     let (log, found) =
-        logs::read_and_diagnose(text.as_bytes(), 99, &Classifier::built_in()).unwrap();
+        logs::read_and_diagnose(text.as_bytes(), 99, Classifier::built_in()).unwrap();
     assert_eq!(summary(found), expected);
     assert_eq!(log, logs::read(text.as_bytes(), 99).unwrap());
 }

@@ -211,7 +211,7 @@ fn add_tasks(executions: &mut Vec<JobFact>, tasks: Vec<JobFact>) {
     for task in tasks.into_iter().rev() {
         match unclaimed.iter().rposition(|&index| executions[index].started_at == task.started_at) {
             Some(found) => executions[unclaimed.remove(found)].absorb(&task),
-            None => executions.insert(executions.len(), task),
+            None => executions.push(task),
         }
     }
     executions.sort_by_key(|execution| {

@@ -144,7 +144,7 @@ fn set_aside(series: &mut Series<'_>, streak: &Streak, branch: &Presence) {
     let (runs, first) = (series.tracks[streak.track].runs, streak.first());
     let result_before = series.last_result(runs, first - 1);
     // A test that failed from its start did not exist on the commit before.
-    let run_before = || branch.lane(runs.lane)?.main_in(Position::MIN..=first - 1).last().copied();
+    let run_before = || branch.main_in(runs.lane, Position::MIN..=first - 1).last().copied();
     let track = &mut series.tracks[streak.track];
     let mut breakage = Breakage {
         before: result_before.or_else(run_before).map_or(NOWHERE, |(position, _)| position),

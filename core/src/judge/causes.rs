@@ -206,11 +206,10 @@ impl Court<'_> {
     /// Whether the job has gone on without the test, as after a revert. A failed run that lacks it
     /// may only have crashed.
     fn has_left(&self, track: &Track<'_>, range: RangeInclusive<Position>) -> bool {
-        let later = self
-            .branch
-            .lane(track.runs.lane)
-            .filter(|_| self.is_test)
-            .map_or(&[][..], |runs| runs.main_in(range));
+        if !self.is_test {
+            return false;
+        }
+        let later = self.branch.main_in(track.runs.lane, range);
         let runs_of = |runs: &[(Position, Ix)]| {
             Vec::from_iter(runs.iter().map(|&(_, run)| self.series.field.runs[run].run()))
         };
@@ -228,10 +227,7 @@ impl Court<'_> {
 
     fn is_added(&self, case: &Case<'_>) -> bool {
         let field = self.series.field;
-        let at_base = self
-            .branch
-            .lane(case.placed.lane)
-            .map_or(&[][..], |runs| runs.main_in(case.base..=case.base));
+        let at_base = self.branch.main_in(case.placed.lane, case.base..=case.base);
         let ran_tests = |&(_, run): &(Position, Ix)| {
             field.runs[run].run().is_decided() && !field.ran(run).is_empty()
         };

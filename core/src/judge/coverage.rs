@@ -6,7 +6,6 @@ use foldhash::HashSet;
 
 use super::Findings;
 use super::field::{Ix, Origin, Placed, Position};
-use super::ledger::TestSet;
 use super::pushes::{Push, Pushes, RunsByCommit};
 use super::records::failed_as_a_whole;
 use crate::health;
@@ -187,10 +186,8 @@ impl Findings {
         let Some(placed) = self.index_of(run).map(|index| &self.runs()[index]) else {
             return Vec::new();
         };
-        let lane = self.branches[placed.branch].trusted.lane(placed.lane);
-        let before = lane.map_or(&[][..], |runs| {
-            runs.main_in(0..=placed.position - Position::from(placed.on_main()))
-        });
+        let last = placed.position - Position::from(placed.on_main());
+        let before = self.branches[placed.branch].trusted.main_in(placed.lane, 0..=last);
         let mut commits = before.chunk_by(|a, b| a.0 == b.0).rev();
         commits
             .find_map(|runs| self.whole_like(run, runs.iter().map(|&(_, run)| run)))
@@ -237,7 +234,7 @@ impl Findings {
             };
             return size(&base).saturating_sub(size(&own));
         }
-        let before = base.iter().fold(TestSet::new(), |all, &run| all | self.tests_of(run));
+        let before = self.tests_of_all(&base);
         own.iter()
             .fold(before, |rest, &run| rest - self.tests_of(run) - &*self.runs()[run].entry.xfailed)
             .len()
@@ -245,8 +242,7 @@ impl Findings {
 
     /// The commits of a tracked branch that hold each job's newest run in each state.
     pub fn deciding_commits(&self, branch: &str) -> Option<Vec<CommitId>> {
-        let pushes =
-            &self.branches[self.trunks().iter().position(|trunk| trunk.name == branch)?].pushes;
+        let pushes = &self.branches[self.tracked(branch)?].pushes;
         let mut seen = HashSet::default();
         let runs = pushes.main.iter().rev().flat_map(|push| &push.runs).map(|&run| self.run(run));
         let newest = runs.filter(|run| {
@@ -281,11 +277,7 @@ impl Findings {
             {
                 return None;
             }
-            let worst = self
-                .failures_in_brief(runs_at(decisive))
-                .iter()
-                .map(|failure| failure.cause())
-                .min();
+            let worst = self.worst_cause(runs_at(decisive));
             let cause = worst.filter(|&cause| cause <= Cause::BrokenOnBase);
             let ended = commits
                 .iter()

@@ -249,7 +249,7 @@ impl Findings {
             .collect()
     }
 
-    fn tests_of_all(&self, runs: &[Ix]) -> TestSet {
+    pub(super) fn tests_of_all(&self, runs: &[Ix]) -> TestSet {
         runs.iter().fold(TestSet::new(), |all, &run| all | self.tests_of(run))
     }
 

@@ -49,11 +49,7 @@ impl Findings {
             for placed in commits.into_values() {
                 let runs: Vec<&Run> = placed.iter().map(|placed| placed.run()).collect();
                 let ended = runs.iter().map(|run| run.active_at).max().unwrap_or_default();
-                let worst = self
-                    .failures_in_brief(runs.iter().copied())
-                    .iter()
-                    .map(|failure| failure.cause())
-                    .min();
+                let worst = self.worst_cause(runs.iter().copied());
                 match (health::result(&runs), worst) {
                     (Some(Health::Failing), Some(cause)) if cause.blocks(true) => {
                         open.get_or_insert(Outage {

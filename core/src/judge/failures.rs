@@ -121,6 +121,11 @@ impl Findings {
         runs.into_iter().flat_map(of_run).collect()
     }
 
+    /// The least excusable cause among the failures of these runs.
+    pub fn worst_cause<'a>(&'a self, runs: impl IntoIterator<Item = &'a Run>) -> Option<Cause> {
+        self.failures_in_brief(runs).iter().map(Failure::cause).min()
+    }
+
     fn brief(&self, run: &Run) -> Brief {
         let mut brief = Brief::new();
         // Readiness counts the tests that were made flaky by name.

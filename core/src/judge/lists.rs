@@ -169,10 +169,7 @@ impl Findings {
 
     fn has_gone_on(&self, branch: usize, lane: Lane, breakage: &Breakage) -> bool {
         let shard = breakage.runs.last().map(|&run| self.run(run).shard);
-        let later = self.branches[branch]
-            .trusted
-            .lane(lane)
-            .map_or(&[][..], |runs| runs.main_in(breakage.last + 1..=i32::MAX));
+        let later = self.branches[branch].trusted.main_in(lane, breakage.last + 1..=i32::MAX);
         let ran_tests = |run: Ix| {
             self.run(run).is_decided()
                 && !self.tests_of(run).is_empty()

@@ -213,9 +213,14 @@ impl Findings {
         &self.field.trunks
     }
 
+    /// The number of the tracked branch with this name.
+    pub fn tracked(&self, name: &str) -> Option<usize> {
+        self.trunks().iter().position(|trunk| trunk.name == name)
+    }
+
     /// A branch that is not tracked is judged with the default branch.
     pub fn branch(&self, name: &str) -> usize {
-        self.field.trunks.iter().position(|trunk| trunk.name == name).unwrap_or(0)
+        self.tracked(name).unwrap_or(0)
     }
 
     /// Each lane's trusted runs on the branch itself, in its order.

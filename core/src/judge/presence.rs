@@ -86,8 +86,10 @@ impl Presence {
         Self(lanes.filter(|runs| !runs.by_origin.is_empty()).collect())
     }
 
-    pub fn lane(&self, lane: Lane) -> Option<&LaneRuns> {
-        Some(&self.0[self.0.binary_search_by_key(&lane, |runs| runs.lane).ok()?])
+    /// Empty for a lane that has not run.
+    pub fn main_in(&self, lane: Lane, range: RangeInclusive<Position>) -> &[(Position, Ix)] {
+        let found = self.0.binary_search_by_key(&lane, |runs| runs.lane);
+        found.map_or(&[], |index| self.0[index].main_in(range))
     }
 }
 

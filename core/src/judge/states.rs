@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::breakages::Breakage;
 use super::field::{Ix, Lane, Position};
 use super::presence::EVERYWHERE;
-use super::series::{Excluded, Hit, Noted, Proof, Series, amounts_to_flaky, occasions};
+use super::series::{Excluded, Hit, Noted, Proof, Series, amounts_to_flaky};
 use crate::stats::Rate;
 use crate::words::TestState;
 
@@ -15,7 +15,6 @@ pub struct InJob {
     pub state: TestState,
     /// Oldest first.
     pub flakes: Vec<Hit>,
-    pub occasions: usize,
     /// Flakes among flakes and greens.
     pub rate: Rate,
     /// How many results it has on the branch itself, and the newest.
@@ -80,7 +79,6 @@ pub fn in_job(series: &Series<'_>, index: usize) -> InJob {
     InJob {
         lane: track.runs.lane,
         state,
-        occasions: occasions(here.iter().map(|(_, row)| *row)),
         rate: Rate { count, total: count + series.greens(track, EVERYWHERE, &nothing) },
         results_on_branch: track.runs.main.len(),
         last_result: series.last_result(track.runs, Position::MAX).map(|(_, run)| run),

@@ -9,14 +9,15 @@ use super::Settings;
 use super::field::{Field, Placed};
 use crate::ids::JobId;
 use crate::job::Jobs;
+use crate::text::pattern;
 use crate::words::RunState;
 
 const FEWEST_FAILURES: usize = 5;
 
-static SUMMARY_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static SUMMARY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let all_pass = r"all[-_ ]?(required[-_ ])?(checks|jobs|tests)?[-_ ]?(pass(ed)?|green|done|ok)";
     let status = r"(ci|checks|workflow)[-_ ](ok|status|success|result|gate)";
-    Regex::new(&format!(r"(?i)(^|[-_ /])(summary|steady[-_ ]gate|{all_pass}|{status})$")).ok()
+    pattern(&format!(r"(?i)(^|[-_ /])(summary|steady[-_ ]gate|{all_pass}|{status})$"))
 });
 
 /// What a job's runs did beside the other jobs of their builds.
@@ -70,7 +71,7 @@ pub fn find(field: &Field, jobs: &Jobs, settings: &Settings) -> HashSet<JobId> {
     let is_summary = |&(id, job): &(JobId, &crate::job::Job)| {
         let none = Conduct::default();
         let conduct = conducts.get(&id).unwrap_or(&none);
-        let is_named = SUMMARY_NAME.as_ref().is_some_and(|name| name.is_match(&job.name));
+        let is_named = SUMMARY_NAME.is_match(&job.name);
         let follows = !conduct.is_independent
             && conduct.failures >= FEWEST_FAILURES
             && conduct.followed.len() >= 2;

@@ -65,7 +65,7 @@ impl Scope {
 
     /// The worst cause among the failures of some runs.
     pub fn blame(&self, runs: &[&Run]) -> Option<Cause> {
-        self.findings.failures_in_brief(runs.iter().copied()).iter().map(Failure::cause).min()
+        self.findings.worst_cause(runs.iter().copied())
     }
 
     /// `runs` are those of one commit.

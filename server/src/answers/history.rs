@@ -258,7 +258,7 @@ impl Scope {
                 flaky.entry(&self.jobs[job.lane.job].target).or_default().insert(subject);
             }
         }
-        let tracked = self.findings.trunks().iter().position(|trunk| trunk.name == branch);
+        let tracked = self.findings.tracked(branch);
         let darkness = tracked
             .map(|branch| self.findings.darkness(branch, self.now, self.patience_ms()))
             .unwrap_or_default();

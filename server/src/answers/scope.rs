@@ -96,7 +96,7 @@ impl Scope {
     /// The findings' number for the branch that the query names.
     pub fn tracked_branch(&self) -> WebResult<usize> {
         let name = self.here.get("branch").unwrap_or(&self.default_branch);
-        self.findings.trunks().iter().position(|trunk| trunk.name == name).ok_or_else(|| {
+        self.findings.tracked(name).ok_or_else(|| {
             WebError::not_found(format!(
                 "no tracked branch of that name has run in {WINDOW_DAYS} days; list it under `branches` in steady.toml"
             ))

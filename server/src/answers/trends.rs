@@ -39,7 +39,7 @@ impl Scope {
             first: oldest.unwrap_or(last).max(asked).min(last),
             last,
             recorded,
-            judged: self.findings.trunks().iter().position(|trunk| trunk.name == branch),
+            judged: self.findings.tracked(branch),
         })
     }
 }

@@ -133,7 +133,7 @@ impl<'a> Chronicle<'a> {
         if past.fixed_by.is_some() || past.last_failed_at < self.findings.ledger.start {
             return None;
         }
-        let branch = self.findings.trunks().iter().position(|trunk| trunk.name == past.branch)?;
+        let branch = self.findings.tracked(&past.branch)?;
         let records = match past.test() {
             Some(test) => {
                 let test = self.broken_by_key.get(&test.key())?;
