@@ -243,7 +243,7 @@ async fn send_due(app: &App, project: &Project) -> WebResult<()> {
         let _sending = app.lease.while_sending().await;
         let Some(alert) = app.store.claim_alert(project.id, now(), lease_ms).await? else { break };
         let outcome = send(&alert).await;
-        let note = format!("{}the alerts for {}", notes::PROBLEM, alert.webhook);
+        let note = notes::problem(&format!("the alerts for {}", alert.webhook));
         app.store
             .note(project.id, &note, outcome.as_ref().err().map(|(problem, _)| &**problem), now())
             .await?;

@@ -55,10 +55,9 @@ async fn check_credentials(app: &App, name: &ProjectName) -> steady_store::Resul
     if let Some(error) = &problem {
         tracing::warn!(project = %name, error, "not polling the forge");
     }
-    let note = |what| format!("{}{what}", notes::PROBLEM);
-    app.store.note(project, &note("the credentials"), problem.as_deref(), now()).await?;
+    app.store.note(project, &notes::problem("the credentials"), problem.as_deref(), now()).await?;
     for what in write_back::PROBLEMS {
-        app.store.note(project, &note(what), None, now()).await?;
+        app.store.note(project, &notes::problem(what), None, now()).await?;
     }
     Ok(())
 }

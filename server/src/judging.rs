@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use steady_core::changes::Changed;
@@ -16,6 +16,7 @@ use steady_store::Project;
 
 use crate::answers::{ListCache, Memo, SlowdownCache};
 use crate::http::{App, Here, WebError, WebResult, now};
+use crate::locking::lock;
 
 /// The empty name holds the runs that named no branch.
 const USUAL_DEFAULT_BRANCHES: [&str; 5] = ["main", "master", "develop", "trunk", ""];
@@ -51,10 +52,6 @@ struct Judged {
     findings: Arc<Findings>,
     took: Duration,
     ended: Instant,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Dockets {

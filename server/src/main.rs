@@ -16,6 +16,7 @@ mod forge;
 mod http;
 mod judging;
 mod lease;
+mod locking;
 mod merging;
 mod pages;
 mod retention;

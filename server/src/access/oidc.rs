@@ -1,7 +1,7 @@
 //! Verifies the identity that GitHub Actions gives a workflow: a JSON Web Token, signed with RS256.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -21,6 +21,7 @@ use crate::client;
 use crate::config::{Config, ProjectConfig};
 use crate::forge::{Repository, without_credentials};
 use crate::http::{App, WebError, WebResult, now};
+use crate::locking::lock;
 
 const GITHUB_ISSUER: &str = "https://token.actions.githubusercontent.com";
 const CLOCKS_DIFFER_BY_SECONDS: i64 = 60;
@@ -157,7 +158,7 @@ struct KeySet {
 
 impl Issuers {
     fn known(&self, issuer: &str) -> Option<Arc<KeySet>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner).get(issuer).cloned()
+        lock(&self.known).get(issuer).cloned()
     }
 
     async fn key(&self, issuer: &str, id: &str) -> WebResult<Option<Key>> {
@@ -190,7 +191,7 @@ impl Issuers {
             (fetched, _) => (fetched.unwrap_or_default(), tried_at),
         };
         let keys = Arc::new(KeySet { by_id, fetched_at, tried_at, problem });
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.known);
         known.insert(issuer.into(), keys.clone());
         keys
     }

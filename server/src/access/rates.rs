@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use axum::http::{StatusCode, header};
@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use super::caller::Identity;
 use crate::config::Config;
 use crate::http::WebError;
+use crate::locking::lock;
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// Several times what a server can take, so that only a limit that someone chose is ever met.
@@ -41,7 +42,7 @@ impl Rates {
     }
 
     fn wait(&self, bucket: String, per_minute: u32, now: Instant) -> Option<Duration> {
-        let mut buckets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buckets = lock(&self.0);
         let full_at = buckets.entry(bucket).or_insert(now);
         let with_this_one = now.max(*full_at) + MINUTE / per_minute;
         if with_this_one > now + MINUTE {

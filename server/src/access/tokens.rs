@@ -1,7 +1,7 @@
 //! Checks tokens, without a query for every request.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use steady_core::time::{MINUTE_MS, Time};
@@ -10,6 +10,7 @@ use steady_store::Token;
 use super::caller::Identity;
 use super::secrets;
 use crate::http::{App, WebError, WebResult, now};
+use crate::locking::lock;
 
 /// How long a revoked token may still work.
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
@@ -27,7 +28,7 @@ struct Known {
 
 impl Tokens {
     fn known(&self) -> MutexGuard<'_, HashMap<String, Known>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     async fn find(&self, app: &App, hash: &str) -> WebResult<Option<Arc<Token>>> {

@@ -120,7 +120,7 @@ impl Scope {
 
     /// The branch's scheduled runs from a time on, oldest first.
     pub async fn scheduled_runs(&self, since: Time) -> WebResult<Vec<Run>> {
-        let branch = self.here.get("branch").unwrap_or(&self.default_branch);
+        let branch = self.asked_branch();
         let mut runs =
             self.runs(RunQuery { jobs: &self.jobs_on(""), since, branch: Some(branch) }).await?;
         runs.retain(Run::is_scheduled);

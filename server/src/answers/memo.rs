@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use foldhash::quality::FixedState;
 use steady_core::run::Run;
 
 use super::Scope;
 use crate::http::WebResult;
+use crate::locking::lock;
 
 /// How much each of a memo's two generations holds, apart from what its items point to.
 const MOST_BYTES: usize = 8 << 20;
@@ -36,16 +37,15 @@ impl<T> Memo<T> {
         work: impl Future<Output = WebResult<Vec<T>>>,
     ) -> WebResult<Arc<[T]>> {
         let Some(version) = version else { return Ok(work.await?.into()) };
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = lock().young.get(&version) {
+        if let Some(known) = lock(&self.0).young.get(&version) {
             return Ok(known.clone());
         }
-        let old = lock().old.remove(&version);
+        let old = lock(&self.0).old.remove(&version);
         let found = match old {
             Some(known) => known,
             None => work.await?.into(),
         };
-        let mut memo = lock();
+        let mut memo = lock(&self.0);
         if memo.bytes > MOST_BYTES {
             (memo.old, memo.bytes) = (std::mem::take(&mut memo.young), 0);
         }

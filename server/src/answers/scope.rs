@@ -93,9 +93,13 @@ impl Scope {
         self.branches.iter().any(|branch| branch.name == name)
     }
 
+    pub fn asked_branch(&self) -> &str {
+        self.here.get("branch").unwrap_or(&self.default_branch)
+    }
+
     /// The findings' number for the branch that the query names.
     pub fn tracked_branch(&self) -> WebResult<usize> {
-        let name = self.here.get("branch").unwrap_or(&self.default_branch);
+        let name = self.asked_branch();
         self.findings.tracked(name).ok_or_else(|| {
             WebError::not_found(format!(
                 "no tracked branch of that name has run in {WINDOW_DAYS} days; list it under `branches` in steady.toml"

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use steady_core::ids::{RunId, TestId};
 use steady_core::judge::{Findings, Lane, Placed, Trust};
@@ -14,6 +14,7 @@ use steady_core::words::Verdict;
 
 use super::Scope;
 use crate::http::{WebError, WebResult};
+use crate::locking::lock;
 
 /// Bounds the memory that one job takes; a larger one is judged on its newest runs.
 const MOST_RESULTS: u64 = 8_000_000;
@@ -40,7 +41,7 @@ impl SlowdownCache {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<(String, Lane), Found>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::merging::badge::{self, Word};
     responses((status = 200, description = "The badge", body = String, content_type = "image/svg+xml")),
 )]
 pub async fn one(scope: Scope, headers: HeaderMap) -> WebResult<Response> {
-    let branch = scope.here.get("branch").unwrap_or(&scope.default_branch);
+    let branch = scope.asked_branch();
     let (name, word) = match scope.here.text("target") {
         "" => {
             let tip = Candidate::branch(&scope, branch).await?;

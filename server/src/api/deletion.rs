@@ -29,7 +29,7 @@ pub struct TextDeleted {
 }
 
 /// In a task of its own, the work outlives a request that gives up.
-async fn to_the_end<T: Send + 'static>(
+pub(super) async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = WebResult<T>> + Send + 'static,
 ) -> WebResult<T> {
     tokio::spawn(work).await.map_err(WebError::unavailable)?

@@ -4,8 +4,9 @@ use axum::Json;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::deletion::to_the_end;
 use crate::answers::Scope;
-use crate::http::{WebError, WebResult};
+use crate::http::WebResult;
 use crate::retention::{self, Outcome};
 
 #[derive(Serialize, ToSchema)]
@@ -22,10 +23,8 @@ pub struct RetentionPass {
     responses((status = 200, description = "The pass is over", body = RetentionPass)),
 )]
 pub async fn apply(Scope { app, project, .. }: Scope) -> WebResult<Json<RetentionPass>> {
-    // In a task of its own, the work outlives a request that gives up.
-    let pass = tokio::spawn(async move { retention::pass(&app, &project, project.revision).await });
-    let Outcome { days_recorded, runs_deleted, swept } =
-        pass.await.map_err(WebError::unavailable)??;
+    let pass = async move { retention::pass(&app, &project, project.revision).await };
+    let Outcome { days_recorded, runs_deleted, swept } = to_the_end(pass).await?;
     Ok(Json(RetentionPass {
         days_recorded,
         runs_deleted,

@@ -39,7 +39,7 @@ pub struct Dark {
     responses((status = 200, description = "A page of targets", body = List<TargetWithHealth>)),
 )]
 pub async fn list(scope: Scope) -> WebResult<Json<List<TargetWithHealth>>> {
-    let branch = scope.here.get("branch").unwrap_or(&scope.default_branch);
+    let branch = scope.asked_branch();
     let history = scope.health_history(branch).await?;
     let origins = scope.store().device_origins(scope.project.id).await?;
     let (page, next) =

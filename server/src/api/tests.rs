@@ -75,7 +75,7 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Test>>> {
 )]
 pub async fn one(scope: Scope) -> WebResult<Json<TestWithJobs>> {
     let test = scope.named_test().await?;
-    let branch = scope.here.get("branch").unwrap_or(&scope.default_branch);
+    let branch = scope.asked_branch();
     let history = scope.recent_history(Some(branch), COMMITS).await?;
     let unjudged =
         history.runs().filter(|run| run.has_report && scope.findings.entry(run).is_none());

@@ -24,7 +24,7 @@ pub struct Span {
 async fn asked(scope: &Scope) -> WebResult<Trends<'_>> {
     let days = scope.here.parsed::<NonZeroU32>("days");
     let days = days.map_err(|_| WebError::bad_request("days must be a whole number from 1"))?;
-    let branch = scope.here.get("branch").unwrap_or(&scope.default_branch);
+    let branch = scope.asked_branch();
     scope.trends(branch, days.map_or(SUMMARY_DAYS as u32, NonZeroU32::get)).await
 }
 

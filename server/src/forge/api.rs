@@ -353,10 +353,8 @@ impl Api {
     }
 
     async fn wait_for_quota(&mut self, wait: Duration) -> Asked<()> {
-        let (wait, name) = (
-            wait.clamp(Duration::from_secs(1), LONGEST_WAIT),
-            format!("{}the rate limit", notes::PROBLEM),
-        );
+        let (wait, name) =
+            (wait.clamp(Duration::from_secs(1), LONGEST_WAIT), notes::problem("the rate limit"));
         let advice = if matches!(self.credentials, Credentials::Anonymous) {
             "A token raises the limit."
         } else {

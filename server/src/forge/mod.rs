@@ -32,6 +32,10 @@ pub mod notes {
     pub const REQUIRED: &str = "required on ";
     /// Followed by what was being read.
     pub const PROBLEM: &str = "problem: ";
+
+    pub fn problem(what: &str) -> String {
+        format!("{PROBLEM}{what}")
+    }
 }
 
 /// Where a project lives.

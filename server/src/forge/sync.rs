@@ -97,7 +97,7 @@ impl Syncer {
 
     /// Shows a problem on the connection page, or takes it off.
     pub(super) async fn note_problem(&self, what: &str, problem: Option<String>) -> Asked<()> {
-        self.note(&format!("{}{what}", notes::PROBLEM), problem.as_deref()).await
+        self.note(&notes::problem(what), problem.as_deref()).await
     }
 
     /// Fails at once, with advice, if the repository cannot be read at all.

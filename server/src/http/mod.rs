@@ -13,7 +13,7 @@ mod query;
 
 use std::collections::HashSet;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
@@ -38,6 +38,7 @@ use crate::access::{self, Access, Caller};
 use crate::config::Config;
 use crate::judging::Dockets;
 use crate::lease::Lease;
+use crate::locking::lock;
 use crate::{api, pages};
 
 #[derive(Clone)]
@@ -101,13 +102,12 @@ impl App {
     }
 
     pub fn set_filling(&self, project: ProjectId, is_filling: bool) {
-        let mut filling = self.filling.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut filling = lock(&self.filling);
         let _ = if is_filling { filling.insert(project) } else { filling.remove(&project) };
     }
 
     pub fn is_filling(&self, project: ProjectId) -> bool {
-        self.lease.is_held()
-            && self.filling.lock().unwrap_or_else(PoisonError::into_inner).contains(&project)
+        self.lease.is_held() && lock(&self.filling).contains(&project)
     }
 }
 

@@ -9,7 +9,7 @@ use steady_core::target::{Target, on_targets};
 use steady_core::text::shorten;
 use steady_core::words::{AlertEvent, Cause, Health};
 
-use super::frame::{dotted, test_name};
+use super::frame::{target_name, test_name};
 use super::regressions;
 use super::targets::finding;
 use crate::answers::{Concern, History, NEW_FOR_DAYS, Scope, TargetHealth};
@@ -175,7 +175,7 @@ fn unvouched(scope: &Scope, targets: &[TargetHealth<'_>]) -> Vec<Item> {
                 ("Old result", format!("One of its jobs last gave a result {}", scope.ago(at?)))
             }
         };
-        let text = format!("{title}: {}", dotted([target.target.title(), target.target.details()]));
+        let text = format!("{title}: {}", target_name(target.target));
         Some(Item::new(
             Mark::NotRun,
             Link { text, ..scope.target_link(target.target) },

@@ -14,7 +14,7 @@ use steady_core::time::{DAY_MS, Time};
 use steady_store::{ListEntry, Test};
 
 use super::PageResult;
-use super::frame::{capitalised, dotted, suite_name};
+use super::frame::{capitalised, dotted, suite_name, target_name};
 use crate::answers::{ListedTest, Scope, Standing, SwitchedOff};
 use crate::http::WebResult;
 
@@ -283,11 +283,7 @@ fn cell(standing: Standing<'_>, target: &Target) -> Cell {
             (Mark::NotRun, format!("cannot tell whether `{}` holds", entry.expectation.condition))
         }
     };
-    Cell {
-        mark,
-        about: format!("{about}, on {}", dotted([target.title(), target.details()])),
-        href: None,
-    }
+    Cell { mark, about: format!("{about}, on {}", target_name(target)), href: None }
 }
 
 fn matrix(scope: &Scope, all: &[&SwitchedOff<'_>], targets: &[&Target]) -> WebResult<Panel> {
@@ -310,7 +306,7 @@ fn matrix(scope: &Scope, all: &[&SwitchedOff<'_>], targets: &[&Target]) -> WebRe
         .count()
     {
         1 => target.title(),
-        _ => dotted([target.title(), target.details()]),
+        _ => target_name(target),
     };
     let titles = Vec::from_iter(targets.iter().map(title));
     let headers =

@@ -6,7 +6,7 @@ use steady_app::{Choice, Control, Link};
 use steady_core::judge::WINDOW_DAYS;
 use steady_core::time::Window;
 
-use super::frame::dotted;
+use super::frame::target_name;
 use crate::answers::Scope;
 use crate::http::{WebError, WebResult};
 
@@ -118,10 +118,8 @@ impl Scope {
     }
 
     pub(super) fn target_menu(&self) -> Control {
-        let targets = self
-            .targets()
-            .into_iter()
-            .map(|(target, _)| (target.id(), dotted([target.title(), target.details()])));
+        let targets =
+            self.targets().into_iter().map(|(target, _)| (target.id(), target_name(target)));
         let options: Vec<(String, String)> =
             [(String::new(), "All".into())].into_iter().chain(targets).collect();
         Control::Menu { label: "Target", choices: self.choices("target", &options) }

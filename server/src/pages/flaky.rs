@@ -18,7 +18,7 @@ use steady_core::time::{Time, Window};
 use steady_core::words::TestState;
 
 use super::PageResult;
-use super::frame::{day, dotted};
+use super::frame::{day, dotted, target_name};
 use super::timeline::Timeline;
 use crate::answers::{Scope, Tests};
 use crate::http::{WebError, WebResult};
@@ -248,9 +248,7 @@ pub fn chart(scope: &Scope, runs: &[Ix], window: Window) -> Chart {
     let mut targets = by_target(scope, runs);
     let others: Vec<Time> =
         targets.drain(TARGETS_IN_CHART.min(targets.len())..).flat_map(|(_, times)| times).collect();
-    let named = targets
-        .into_iter()
-        .map(|(target, times)| (dotted([target.title(), target.details()]), times));
+    let named = targets.into_iter().map(|(target, times)| (target_name(target), times));
     bars(window, named.chain((!others.is_empty()).then(|| ("Other targets".into(), others))))
 }
 

@@ -182,3 +182,7 @@ pub fn dotted(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.as_ref().is_empty()).collect();
     parts.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(" · ")
 }
+
+pub fn target_name(target: &Target) -> String {
+    dotted([target.title(), target.details()])
+}

@@ -14,7 +14,7 @@ use steady_core::text::{first_line, shorten};
 use steady_core::words::RunnerState;
 
 use super::PageResult;
-use super::frame::{day, dotted, moment};
+use super::frame::{day, dotted, moment, target_name};
 use super::marks::run_mark;
 use super::timeline::run_times;
 use crate::answers::{Scope, runner_evidence};
@@ -122,7 +122,7 @@ pub async fn list_page(scope: Scope) -> PageResult {
     let (page, links) = scope.paged(&all, ROWS)?;
     let mut rows = Vec::new();
     for peers in page.chunk_by(|a, b| a.target == b.target) {
-        rows.push(TableRow::Band(dotted([peers[0].target.title(), peers[0].target.details()])));
+        rows.push(TableRow::Band(target_name(&peers[0].target)));
         rows.extend(peers.iter().map(|runner| TableRow::Cells(row(&scope, runner))));
     }
     let panel = Panel::new("", Body::Table(Table { rows, ..Table::new(&HEADERS, []) }))

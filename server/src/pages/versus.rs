@@ -90,7 +90,7 @@ pub fn menu(scope: &Scope, own: &str, chosen: &str) -> Option<Control> {
         scope.targets().into_iter().filter(|(target, _)| target.id() != own && !target.is_blank());
     let choices: Vec<_> = others
         .map(|(target, _)| steady_app::Choice {
-            label: super::frame::dotted([target.title(), target.details()]),
+            label: super::frame::target_name(target),
             href: scope.path_with(&format!("/targets/{own}/versus/{}", target.id()), &[]),
             selected: target.id() == chosen,
         })

@@ -1,12 +1,13 @@
 //! The identity that GitHub Actions gives a job with `id-token: write`, which stands in for a token.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use reqwest::Client;
 use serde::Deserialize;
 
 use super::environment::Variables;
+use crate::locking::lock;
 
 pub struct ActionsIdentity {
     request_url: String,
@@ -32,7 +33,7 @@ impl ActionsIdentity {
     }
 
     fn held(&self) -> Option<(String, Instant)> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.held).clone()
     }
 
     pub fn token(&self) -> Option<String> {
@@ -48,7 +49,7 @@ impl ActionsIdentity {
         let request = request.bearer_auth(&self.request_token).timeout(Duration::from_secs(30));
         let read = async { request.send().await?.error_for_status()?.json().await };
         let Issued { value } = read.await.map_err(reqwest::Error::without_url)?;
-        *self.held.lock().unwrap_or_else(PoisonError::into_inner) = Some((value, Instant::now()));
+        *lock(&self.held) = Some((value, Instant::now()));
         Ok(())
     }
 }

@@ -147,7 +147,7 @@ impl Writer {
         let advice = "Some writes are late, since writes_per_hour is used up. Nothing is lost.";
         let problems = [is_over_budget.then(|| advice.to_owned()), problem(&plan)];
         for (what, problem) in PROBLEMS.into_iter().zip(problems) {
-            let name = format!("{}{what}", notes::PROBLEM);
+            let name = notes::problem(what);
             if noted.get(&name).map(|note| &note.value) != problem.as_ref() {
                 self.store().note(self.project, &name, problem.as_deref(), now()).await?;
             }

@@ -12,7 +12,7 @@ use steady_store::Test;
 use super::place_name;
 use crate::answers::{Scope, Terms};
 use crate::http::{Posted, WebError, WebResult};
-use crate::pages::frame::dotted;
+use crate::pages::frame::target_name;
 
 fn required(label: &'static str, name: &'static str, value: &str) -> Field {
     Field::new(label, name, value, FieldKind::RequiredText)
@@ -34,8 +34,7 @@ fn places(choices: Vec<(String, String, bool)>) -> Field {
 
 pub fn for_any_test(scope: &Scope) -> Panel {
     let targets = scope.testing_targets().into_iter();
-    let targets =
-        targets.map(|target| (target.id(), dotted([target.title(), target.details()]), false));
+    let targets = targets.map(|target| (target.id(), target_name(target), false));
     let choices = targets.chain([(EVERYWHERE.into(), "every target".into(), false)]).collect();
     let mut fields = vec![required("Test, by name or suite::name", "test", ""), places(choices)];
     fields.extend(terms(scope, "", ""));
@@ -52,7 +51,7 @@ pub fn for_test(scope: &Scope, test: &Test, record: &Record, held: &[Quarantine]
         let is_flaky = lanes.map(|job| job.state).min()? == TestState::Flaky;
         let is_covered =
             held.iter().any(|held| held.is_active(scope.now) && held.place.holds_on(target));
-        (!is_covered).then(|| (target.id(), dotted([target.title(), target.details()]), is_flaky))
+        (!is_covered).then(|| (target.id(), target_name(target), is_flaky))
     });
     let others = targets
         .chain([(EVERYWHERE.into(), "every target".into(), false)])
