@@ -58,8 +58,9 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
     };
     app.store.learn(learning, &reader.news).await?;
 
-    let can_ask = !matches!(Credentials::configured(config), Ok(Credentials::Anonymous) | Err(_));
-    if can_ask && body["action"] == "completed" {
+    let can_ask =
+        || !matches!(Credentials::configured(config), Ok(Credentials::Anonymous) | Err(_));
+    if body["action"] == "completed" && can_ask() {
         let mut planned = errands::for_results(
             config,
             &commit,

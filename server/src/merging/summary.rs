@@ -18,7 +18,7 @@ use steady_core::text::first_line;
 use steady_core::words::{Cause, Readiness};
 
 use super::Ruling;
-use crate::answers::Scope;
+use crate::answers::{Scope, Tests};
 use crate::http::WebResult;
 
 const MOST_GROUPS: usize = 5;
@@ -125,10 +125,10 @@ impl<'a> Writer<'a> {
         }
         let (shown, rest) = groups.split_at(groups.len().min(MOST_GROUPS));
         let rows = Vec::from_iter(shown.iter().filter_map(|group| group[0].row));
-        let texts = self.scope.texts(rows).await?;
+        let (texts, tests) = (self.scope.texts(rows).await?, self.first_tests(shown).await?);
         self.add("\n**Fix first**\n\n");
         for group in shown {
-            let (first, names) = (group[0], self.names(group).await?);
+            let (first, names) = (group[0], self.names(group, &tests));
             self.add(&format!("- {names} ({})", cause_in_words(first.cause())));
             let message = match first.row {
                 Some(row) => texts.get(&row.text).and_then(|text| text.message()),
@@ -152,22 +152,31 @@ impl<'a> Writer<'a> {
     }
 
     async fn excused(&mut self, failures: Group<'_>) -> WebResult<()> {
-        if !failures.is_empty() {
-            self.add("\n**Excused**\n\n");
+        let groups = grouped(failures, Failure::cause);
+        if groups.is_empty() {
+            return Ok(());
         }
-        for group in grouped(failures, Failure::cause) {
-            let names = self.names(&group).await?;
+        let tests = self.first_tests(&groups).await?;
+        self.add("\n**Excused**\n\n");
+        for group in &groups {
+            let names = self.names(group, &tests);
             self.add(&format!("- {names} ({})\n", cause_in_words(group[0].cause())));
         }
         Ok(())
     }
 
+    /// The tests that name these groups.
+    async fn first_tests(&self, groups: &[Group<'_>]) -> WebResult<Tests> {
+        let rows = groups.iter().filter_map(|group| group[0].row);
+        self.scope.tests(Vec::from_iter(rows.map(|row| row.test))).await
+    }
+
     /// `` `ops::sum` and 12 more on gfx942 ``
-    async fn names(&self, group: &[&Failure<'_>]) -> WebResult<String> {
+    fn names(&self, group: &[&Failure<'_>], tests: &Tests) -> String {
         let jobs = &self.scope.jobs;
         let name = match group[0].row {
             Some(row) => {
-                let test = &self.scope.tests([row.test]).await?[row.test];
+                let test = &tests[row.test];
                 // A long suite must not crowd out the name.
                 let full = format!("{}::{}", test.suite, test.name);
                 let fits = !test.suite.is_empty() && full.chars().count() <= NAME_CHARS;
@@ -181,7 +190,7 @@ impl<'a> Writer<'a> {
             others => format!(" and {} more", number(others)),
         };
         let place = on_targets(group.iter().map(|failure| &jobs[failure.run.job].target));
-        Ok(format!("{name}{more} {}", sentence(&place, JOB_CHARS)).trim_end().into())
+        format!("{name}{more} {}", sentence(&place, JOB_CHARS)).trim_end().into()
     }
 
     /// What no verdict speaks for.

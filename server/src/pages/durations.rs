@@ -73,8 +73,8 @@ pub async fn page(scope: Scope) -> PageResult {
             cells,
         ))
     };
-    let charted_job =
-        jobs.iter().find(|timed| Some(timed.job) == scope.chosen_job()).or(jobs.first());
+    let chosen = scope.chosen_job();
+    let charted_job = jobs.iter().find(|timed| Some(timed.job) == chosen).or(jobs.first());
     let sections = vec![
         Section::Full(slowdowns(&scope, &job_ids).await?),
         Section::Halves(vec![

@@ -122,6 +122,9 @@ pub async fn panel(
     title: &str,
     failures: &[&Failure<'_>],
 ) -> WebResult<Option<Panel>> {
+    if failures.is_empty() {
+        return Ok(None);
+    }
     let groups = by_likeness(failures);
     let shown = &groups[..groups.len().min(MOST_GROUPS)];
     let named = shown.iter().flat_map(|group| members(group).into_iter().take(MOST_MEMBERS));
@@ -146,7 +149,7 @@ pub async fn panel(
         number(groups.len())
     };
     let panel = Panel::new(title, Body::Items(items.collect())).note(note).footer(more, Vec::new());
-    Ok((!groups.is_empty()).then_some(panel))
+    Ok(Some(panel))
 }
 
 /// Each test once, in the group's order.
@@ -242,6 +245,9 @@ pub async fn cleared(
     open: &[Failure<'_>],
 ) -> WebResult<Option<Panel>> {
     let rows = scope.rows(runs).await?;
+    if rows.is_empty() {
+        return Ok(None);
+    }
     let replaced: Vec<_> =
         rows.iter().filter(|(run, _)| !run.standing.latest).map(|(run, _)| run.id).collect();
     let retests = scope.store().retests(&replaced).await?;

@@ -132,12 +132,15 @@ fn on_target<'a>(
     let judged: Vec<_> = record.jobs.iter().filter(|job| jobs.contains(&job.lane.job)).collect();
     let runs = history.runs().filter(|run| jobs.contains(&run.job));
     let results: Vec<_> = runs.filter_map(|run| Some((run, marks.verdict(run, test)?))).collect();
+    if results.is_empty() && judged.is_empty() {
+        return None;
+    }
     // The target's other jobs say nothing about this test, even while they are queued.
     let jobs = Vec::from_iter(results.iter().map(|(run, _)| run.job).collect::<BTreeSet<_>>());
     let commits = per_commit(&history.recent(COMMITS as usize), &jobs);
     let ran = results.iter().map(|&(_, verdict)| verdict).filter(|verdict| verdict.ran());
     let mut strip = scope.test_strip(marks, &commits, test);
-    (!results.is_empty() || !judged.is_empty()).then(|| OnTarget {
+    Some(OnTarget {
         target,
         strip: strip.split_off(strip.len().saturating_sub(STRIP_COMMITS)),
         state: judged.iter().map(|job| job.state).min(),
