@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::harness::*;
-use crate::sample::psql;
 
 on_both_databases! {
     a_copy_made_during_uploads_is_of_one_moment,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::backups::{succeed, unused_database};
 use crate::harness::*;
-use crate::sample::{Answers, psql};
+use crate::sample::Answers;
 
 on_both_databases!(stored_databases_and_exports_give_their_answers);
 

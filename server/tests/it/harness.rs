@@ -166,6 +166,13 @@ impl Reply {
     }
 }
 
+pub fn psql(database: &str, arguments: &[&str]) -> String {
+    let quiet = ["-qXAt", "--set", "ON_ERROR_STOP=1", database];
+    let done = finish(Command::new("psql").args(quiet).args(arguments));
+    assert_eq!(done.code, 0, "{}", done.stderr);
+    done.stdout
+}
+
 pub fn new_database(engine: Engine) -> String {
     match engine {
         Engine::Sqlite => "steady.db".into(),
@@ -173,9 +180,7 @@ pub fn new_database(engine: Engine) -> String {
             let server = std::env::var("STEADY_TEST_POSTGRES")
                 .expect("scripts/test sets STEADY_TEST_POSTGRES");
             let name = format!("test_{:x}", fastrand::u64(..));
-            let create =
-                ["-qX", &format!("{server}/postgres"), "-c", &format!("CREATE DATABASE {name}")];
-            assert!(Command::new("psql").args(create).status().unwrap().success());
+            psql(&format!("{server}/postgres"), &["-c", &format!("CREATE DATABASE {name}")]);
             format!("{server}/{name}")
         }
     }
@@ -221,6 +226,17 @@ impl Server {
                 .envs(secrets)
                 .envs(variables.iter().cloned()),
         )
+    }
+
+    /// Its database, as a process in another folder would name it.
+    pub fn location(&self) -> String {
+        let file = self.folder.path().join(&self.database);
+        if file.exists() { file.to_str().unwrap().into() } else { self.database.clone() }
+    }
+
+    /// Another server on the same database.
+    pub fn replica(&self, config: &str) -> Self {
+        Self::on_database(self.location(), config, Vec::new())
     }
 
     /// Kills the server, and starts another on the same database.

@@ -1,7 +1,6 @@
 //! Retention, and the trends that outlive it.
 
 use std::ops::Range;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use steady_store::{Durability, Store};
@@ -44,19 +43,6 @@ impl Server {
     fn has_runs(&self, sha: &str) -> bool {
         let reply = self.fetch(&self.api(&format!("commits/{sha}")));
         reply.status == 200 && reply.json()["runs"] != json!([])
-    }
-
-    pub fn location(&self) -> String {
-        let file = self.folder.path().join(&self.database);
-        if file.exists() { file.to_str().unwrap().into() } else { self.database.clone() }
-    }
-
-    /// Another server on the same database.
-    fn twin(&self, config: &str) -> Self {
-        let mut twin = Self::start(Engine::Sqlite);
-        twin.database = self.location();
-        twin.restart(config);
-        twin
     }
 
     fn names(&self, query: &str) -> Vec<String> {
@@ -224,7 +210,7 @@ fn a_second_sync_is_not_counted_twice(engine: Engine) {
 
 fn freed_names_come_back_on_any_server_and_pinned_ones_stay(engine: Engine) {
     let server = Server::start(engine);
-    let twin = server.twin("");
+    let twin = server.replica("");
     let many = Vec::from_iter((0..700).map(|number| format!("once{number}"))).join(" ");
     twin.report(&on_day(1), &format!("kept:fail gone:fail held noted {many}"));
     for day in [118, 119, 120] {
@@ -277,9 +263,7 @@ fn bytes_on_disk(server: &Server, engine: Engine) -> f64 {
     }
     // Autovacuum does the same, but at times of its own.
     let size = "SELECT SUM(pg_total_relation_size(relid)) FROM pg_stat_user_tables";
-    let printed =
-        finish(Command::new("psql").args(["-qXtA", &server.database, "-c", "VACUUM", "-c", size]));
-    printed.stdout.trim().parse().unwrap()
+    psql(&server.database, &["-c", "VACUUM", "-c", size]).trim().parse().unwrap()
 }
 
 fn the_database_stops_growing(engine: Engine) {
@@ -302,7 +286,7 @@ fn the_database_stops_growing(engine: Engine) {
 fn passes_run_by_themselves_beside_uploads(engine: Engine) {
     let config = format!("retention_seconds = 1\n{SHORTEST}");
     let server = Server::with_config(engine, &config);
-    let twin = server.twin(&config);
+    let twin = server.replica(&config);
     // A name comes back just as it expires, so that uploads race with its freeing.
     let cases = |day: u32| format!("a{0}:fail b{0}", day % 32);
     std::thread::scope(|scope| {
@@ -371,6 +355,6 @@ fn a_commit_too_old_to_judge_shows_what_another_server_adds(engine: Engine) {
         server.report(&format!("{}&job=unit", on_day(day)), "scan");
     }
     assert_eq!(server.runs(&sha(1), &["state"]), ["passed"]);
-    server.twin("").report(&format!("{}&job=unit", on_day(1)), "sort:fail");
+    server.replica("").report(&format!("{}&job=unit", on_day(1)), "sort:fail");
     assert_eq!(server.runs(&sha(1), &["state"]), ["failed"]);
 }

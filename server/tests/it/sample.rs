@@ -2,7 +2,6 @@
 //! depends on the day it is asked for.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -23,13 +22,6 @@ uncorrectable ECC error encountered
 
 /// By route.
 pub type Answers = BTreeMap<String, Value>;
-
-pub fn psql(database: &str, arguments: &[&str]) -> String {
-    let quiet = ["-qXAt", "--set", "ON_ERROR_STOP=1", database];
-    let done = finish(Command::new("psql").args(quiet).args(arguments));
-    assert_eq!(done.code, 0, "{}", done.stderr);
-    done.stdout
-}
 
 impl Server {
     pub fn with_sample(engine: Engine) -> Self {
@@ -73,10 +65,7 @@ impl Server {
 
     /// A server on a database that exists.
     pub fn on(database: &str) -> Self {
-        let mut server = Self::start(Engine::Sqlite);
-        server.database = database.into();
-        server.restart(CONFIG);
-        server
+        Self::on_database(database.into(), CONFIG, Vec::new())
     }
 
     pub fn answer(&self, route: &str) -> Value {

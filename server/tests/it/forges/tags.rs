@@ -13,10 +13,8 @@ on_both_databases! {
 
 /// Each tag as `name sha`, and whether the first pull has a time of merging.
 fn stored(server: &Server) -> (Vec<String>, bool) {
-    let file = server.folder.path().join(&server.database);
-    let database = if file.exists() { file.to_str().unwrap() } else { &server.database };
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let store = Store::open(database, Durability::Durable).await.unwrap();
+        let store = Store::open(&server.location(), Durability::Durable).await.unwrap();
         let project = store.projects().await.unwrap()[0].id;
         let (tags, pull) =
             (store.tags(project).await.unwrap(), store.pull(project, 1).await.unwrap());

@@ -17,11 +17,6 @@ use std::time::Duration;
 use crate::harness::*;
 
 impl Server {
-    /// Another server on the same Postgres.
-    pub fn replica(&self, config: &str) -> Self {
-        Self::on_database(self.database.clone(), config, Vec::new())
-    }
-
     pub fn metric(&self, name: &str) -> Option<u64> {
         let text = Reply::of(self.client.get(self.url("/metrics")).bearer_auth(TOKEN)).text;
         text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())

@@ -106,8 +106,7 @@ fn the_lease_of_a_frozen_server_passes_on() {
 #[test]
 fn two_servers_on_one_sqlite_file_share_the_lease_too() {
     let mut first = Server::start(Engine::Sqlite);
-    let file = first.folder.path().join("steady.db").to_str().unwrap().into();
-    let second = Server::on_database(file, "", Vec::new());
+    let second = first.replica("");
     assert_eq!(second.metric("steady_lease_held"), Some(0));
     first.process.kill();
     wait_for(&Some(1), || second.metric("steady_lease_held"));
