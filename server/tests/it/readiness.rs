@@ -60,7 +60,8 @@ fn each_failure_on_a_pull_gets_its_cause(engine: Engine) {
         "blocked 3 test failures on gfx942 and t4, new with this change."
     );
     let page = visible_text(&server.page("/pulls/2"));
-    assert!(page.find("To fix") < page.find("Excused") && page.contains("Gone d ops"), "{page}");
+    let place = |title| page.find(title).unwrap_or_else(|| panic!("no {title} in {page}"));
+    assert!(place("To fix") < place("Excused") && page.contains("Gone d ops"), "{page}");
 
     send(3, "", "a b c:flaky d");
     assert!(verdict(&server, 3).starts_with("ready"));

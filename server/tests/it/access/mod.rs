@@ -8,6 +8,7 @@ mod workflows;
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
 
+use crate::compatibility::pg_dump;
 use crate::harness::*;
 
 impl Server {
@@ -40,8 +41,11 @@ impl Server {
         assert!(reply.status < 300, "{}", reply.text);
     }
 
-    /// Whether any file of a SQLite database holds the text.
+    /// Whether a dump of its Postgres database, or any file in its folder, holds the text.
     fn has_stored(&self, text: &str) -> bool {
+        if self.database.starts_with("postgres://") && pg_dump(&self.database).contains(text) {
+            return true;
+        }
         let files = std::fs::read_dir(self.folder.path()).unwrap();
         let mut contents = files.filter_map(|file| std::fs::read(file.unwrap().path()).ok());
         contents.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
