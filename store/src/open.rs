@@ -30,7 +30,9 @@ pub const MIGRATIONS: &[(&str, &str, &str)] = &migrations![
     "0004_expectations",
     "0005_retention",
     "0006_access",
-    "0007_deletion"
+    "0007_deletion",
+    "0008_evidence",
+    "0009_safety"
 ];
 
 /// A 2xx means that a write is on disk, whatever the cluster's default; a stricter one is kept.

@@ -1,0 +1,1 @@
+-- Evidence that outlasts the 30 days that are analysed. docs/storage.md describes each table.

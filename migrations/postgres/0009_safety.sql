@@ -1,0 +1,1 @@
+-- Who sent what, and the history of notes. docs/storage.md describes each table.
