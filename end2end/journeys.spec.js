@@ -33,7 +33,7 @@ test.describe("without scripts", () => {
   test("search finds a pull by number and tests by name", async ({ page, demo }) => {
     await page.goto(demo);
     for (const [text, expected] of [
-      ["#4833", /Waiting for 6 checks/],
+      ["#4833", /Waiting for .* more/],
       ["GRAPHS_small", /^6 tests over/],
     ]) {
       await page.getByRole("searchbox", { name: /^Search/ }).fill(text);

@@ -42,9 +42,8 @@ pub fn slots(runs: &[Run]) -> Vec<Slot<'_>> {
     let number = |run: &Run| run.build.as_ref().and_then(|build| build.parse::<u128>().ok());
     let mut slots = Vec::new();
     for mut runs in by_slot.into_values() {
-        // CI systems number builds as they start them, which beats the order of arrival.
-        let by_number =
-            runs.iter().all(|run| number(run).is_some()) && !runs.iter().all(|run| start(run).1);
+        // CI systems number builds as they create them, which beats any runner's clock.
+        let by_number = runs.iter().all(|run| number(run).is_some());
         runs.sort_by_key(|&run| {
             let started = (!by_number).then(|| start(run).0);
             (started, number(run), &run.build, run.attempt, run.id)

@@ -24,6 +24,15 @@ impl Job {
         Digest::of(&[&self.workflow, &self.name, &self.target.id()])
     }
 
+    /// `test (gfx942)`: its name, with its target unless the name says that.
+    pub fn label(&self) -> String {
+        let target = self.target.title();
+        if self.target.is_blank() || self.name.to_lowercase().contains(&target.to_lowercase()) {
+            return self.name.clone();
+        }
+        format!("{} ({target})", self.name)
+    }
+
     /// Shared by the jobs that differ only in their target.
     pub fn name_key(&self) -> Digest {
         Digest::of(&[&self.workflow, &self.name])

@@ -11,6 +11,7 @@ pub mod faults;
 pub mod filters;
 pub mod forge;
 pub mod gate;
+pub mod head;
 pub mod health;
 pub mod ids;
 pub mod job;

@@ -87,7 +87,7 @@ parameters! {
     committed_at: Option<Time>,
     /// The commit's subject line
     title: Option<String>,
-    /// The branch that was pushed, or the pull's own branch
+    /// The branch that was pushed, the pull's own branch, or refs/tags/NAME for a tag
     branch: Option<String>,
     /// The pull's number
     pr: Option<u32>,
@@ -127,6 +127,8 @@ parameters! {
     shard: Option<u32>,
     /// How many parts the job has
     shards: Option<u32>,
+    /// The run was meant to run only some of its job's tests
+    selection: Option<bool>,
     /// Which try of the job this is, from 1
     attempt: Option<u32>,
     /// queued, running, passed, failed, cancelled, skipped or unknown (default: from the results)
@@ -314,7 +316,14 @@ impl Value for u32 {
     const SHAPE: Shape = Shape::Integer;
 
     fn read(text: &str) -> Result<Option<Self>, String> {
-        text.parse().map(Some).map_err(|_| "use a whole number from 0 to 4294967295".into())
+        // Tools that keep all numbers as floats write `2.0`.
+        let whole =
+            text.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|byte| byte == b'0'));
+        whole
+            .map_or(text, |(whole, _)| whole)
+            .parse()
+            .map(Some)
+            .map_err(|_| "use a whole number from 0 to 4294967295".into())
     }
 }
 
@@ -343,11 +352,26 @@ impl Value for RunState {
     const SHAPE: Shape = Shape::State;
 
     fn read(text: &str) -> Result<Option<Self>, String> {
-        // The words of `job.status`, `CI_JOB_STATUS` and `currentResult`, so they can be passed on.
+        // The words of Actions, GitLab, Jenkins, Buildkite and Azure, so that they can be passed on.
         match text.to_ascii_lowercase().as_str() {
-            "success" => Ok(Some(Self::Passed)),
-            "failure" | "unstable" => Ok(Some(Self::Failed)),
-            "canceled" | "aborted" => Ok(Some(Self::Cancelled)),
+            "success" | "succeeded" | "succeededwithissues" => Ok(Some(Self::Passed)),
+            "failure" | "unstable" | "error" | "errored" | "startup_failure" | "soft_failed"
+            | "hard_failed" | "timedout" | "timed_out" | "timing_out" | "timeout" => {
+                Ok(Some(Self::Failed))
+            }
+            "canceled" | "canceling" | "cancelling" | "aborted" | "expired" | "stale" => {
+                Ok(Some(Self::Cancelled))
+            }
+            "not_built" | "not_run" | "manual" | "neutral" => Ok(Some(Self::Skipped)),
+            "pending"
+            | "created"
+            | "scheduled"
+            | "waiting"
+            | "preparing"
+            | "blocked"
+            | "waiting_for_resource"
+            | "action_required" => Ok(Some(Self::Queued)),
+            "in_progress" => Ok(Some(Self::Running)),
             other => other.parse().map(Some),
         }
     }
@@ -366,6 +390,33 @@ mod tests {
         );
         assert_eq!(sent.started_at.unwrap().to_string(), "2026-01-02T02:04:05Z");
         assert_eq!(Params::from_pairs(sent.to_pairs()).unwrap(), sent);
+    }
+
+    #[test]
+    fn values_are_taken_as_common_tools_write_them() {
+        let usual = params("shard=2 started_at=2026-12-20T10:00:00Z");
+        for time in [
+            "2026-12-20T10:00:00+0000",
+            "2026-12-20T11:00:00 0100",
+            "2026-12-20T11:00:00 01:00",
+            "2026-12-20 05:00:00 -0500",
+            "2026-12-20 10:00:00 UTC",
+            "Sun, 20 Dec 2026 10:00:00 +0000",
+            "1797760800",
+        ] {
+            assert_eq!(
+                Params::from_pairs([("shard", "2.0"), ("started_at", time)]).unwrap(),
+                usual
+            );
+        }
+        assert!(Params::from_pairs([("shard", "2.5")]).is_err());
+    }
+
+    #[test]
+    fn a_state_is_taken_in_the_words_of_any_ci_system() {
+        for (word, state) in [("timedout", RunState::Failed), ("NOT_BUILT", RunState::Skipped)] {
+            assert_eq!(params(&format!("state={word}")).state, Some(state));
+        }
     }
 
     #[test]

@@ -143,6 +143,7 @@ impl FromIterator<(TestId, TestResult)> for ResultSet {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Counts {
     pub passed: u32,
     pub failed: u32,

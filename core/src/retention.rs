@@ -108,10 +108,21 @@ pub struct Calendar {
     pub recorded: BTreeMap<i64, RecordedDay>,
 }
 
+/// The days of a day's week. Weeks start on a Thursday, as 1970 did.
+pub fn week_of(day: i64) -> Range<i64> {
+    let first = day - day.rem_euclid(WEEK);
+    first..first + WEEK
+}
+
+/// The first day of the earliest week that is judged with hindsight of a day.
+pub fn first_week_seeing(day: i64) -> i64 {
+    week_of(day - HINDSIGHT_DAYS).start
+}
+
 /// The days that a day is judged among: a window around its week.
 pub fn days_around(day: i64) -> Range<i64> {
-    let week = day - day.rem_euclid(WEEK);
-    week - LOOKBACK_DAYS..week + WEEK + HINDSIGHT_DAYS
+    let week = week_of(day);
+    week.start - LOOKBACK_DAYS..week.end + HINDSIGHT_DAYS
 }
 
 impl Calendar {

@@ -15,6 +15,9 @@ use crate::words::{DeviceOrigin, RunState, SourceKind};
 /// GitHub tests a queued pull on the branch `gh-readonly-queue/<base>/pr-<n>-<sha>`.
 pub const MERGE_QUEUE: &str = "gh-readonly-queue/";
 
+/// The `branch` of a tag's run is this and the tag's name.
+pub const TAGS: &str = "refs/tags/";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub id: RunId,
@@ -27,6 +30,8 @@ pub struct Run {
     pub build: Option<String>,
     pub shard: Option<u32>,
     pub shards: Option<u32>,
+    /// It was meant to run only some of its job's tests.
+    pub selection: bool,
     pub attempt: u32,
     /// Which of the checks of its name it is, from 0, where a list gave several.
     pub namesake: u32,
@@ -123,6 +128,7 @@ impl Run {
             name: params.name().into(),
             shard: placement.shard,
             shards: placement.shards,
+            selection: params.selection == Some(true),
             attempt: params.attempt(),
             namesake: joined.checks.iter().map(|source| source.namesake).max().unwrap_or(0),
             fork: params.is_fork(),
@@ -169,9 +175,14 @@ impl Run {
     }
 
     /// The branch whose history this run is part of: empty if it named none, and `None` for the
-    /// runs of pulls and forks.
+    /// runs of pulls, forks and tags.
     pub fn history(&self) -> Option<&str> {
-        (self.pr.is_none() && !self.fork).then(|| self.branch.as_deref().unwrap_or_default())
+        let branch = self.branch.as_deref().unwrap_or_default();
+        (self.pr.is_none() && !self.fork && self.tag().is_none()).then_some(branch)
+    }
+
+    pub fn tag(&self) -> Option<&str> {
+        self.branch.as_deref()?.strip_prefix(TAGS)
     }
 
     /// Equal for the runs of a commit that are attempts at the same thing.
@@ -179,7 +190,7 @@ impl Run {
         let place = match (self.pr, self.history()) {
             (Some(pr), _) => format!("pull {pr}"),
             (None, Some(branch)) => format!("branch {branch}"),
-            (None, None) => "fork".into(),
+            (None, None) => self.tag().map_or("fork".into(), |tag| format!("tag {tag}")),
         };
         let shard = self.shard.map(|shard| shard.to_string()).unwrap_or_default();
         let event = self.event.as_deref().unwrap_or_default();

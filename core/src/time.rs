@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
 pub const MINUTE_MS: i64 = 60_000;
@@ -38,11 +38,19 @@ impl FromStr for Time {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        DateTime::parse_from_rfc3339(text)
-            // An unescaped `+` in a query arrives as a space.
-            .or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")))
-            .map(|time| Self(time.timestamp_millis()))
-            .map_err(|_| "use RFC 3339, such as 2026-12-18T14:05:00Z".into())
+        // An unescaped `+` in a query arrives as a space.
+        let signed = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+        let written =
+            [text].into_iter().chain(signed.as_deref()).find_map(|text| text.parse().ok());
+        let written: Option<DateTime<FixedOffset>> =
+            written.or_else(|| DateTime::parse_from_rfc2822(text).ok());
+        // As `date +%s` writes it. Shorter numbers are likelier a year or a date.
+        let seconds = text.parse::<f64>().ok().filter(|seconds| (1e9..1e10).contains(seconds));
+        written
+            .map(|time| time.timestamp_millis())
+            .or(seconds.map(|seconds| (seconds * 1000.0) as i64))
+            .map(Self)
+            .ok_or_else(|| "use RFC 3339, such as 2026-12-18T14:05:00Z".into())
     }
 }
 

@@ -112,7 +112,7 @@ pub fn test_days(findings: &Findings, record: &Record) -> BTreeMap<i64, Trouble>
     let mut days = BTreeMap::<i64, Trouble>::new();
     for hit in &record.hits {
         let placed = &findings.runs()[hit.run];
-        let is_own_fault = hit.kind.is_result() && findings.trust(hit.run) == Trust::Trusted;
+        let is_own_fault = hit.kind.is_result() && findings.trust(hit.run) <= Trust::Void;
         if flaked.contains(&hit.run) {
             days.entry(placed.run().at.day()).or_default().flakes += 1;
         } else if hit.hard && is_own_fault && placed.on_main() {

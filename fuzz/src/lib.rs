@@ -17,7 +17,7 @@ pub fn check_cases(cases: &[Case], faults: &[String]) {
         assert!(case.seconds.is_none_or(|seconds| seconds.is_finite() && seconds >= 0.0));
         assert_eq!(TestResult::new(case.verdict, case.seconds).verdict(), case.verdict);
         for failed in &case.failed_tries {
-            assert!(!failed.text.signature().contains('\0'));
+            assert!(!failed.text.describe().masked.contains('\0'));
         }
     }
 }

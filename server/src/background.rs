@@ -14,7 +14,7 @@ use crate::forge::sync::Syncer;
 use crate::forge::write_back::{self, Writer};
 use crate::forge::{Credentials, Repository, inbox, notes};
 use crate::http::{App, Here, WebResult, now};
-use crate::lease;
+use crate::{lease, remembering};
 
 /// For what another server or a command has written.
 const POLL: Duration = Duration::from_secs(1);
@@ -92,12 +92,28 @@ async fn work(app: App) {
         {
             tracing::error!(%error, "cannot work through the queue; will retry");
         }
+        if app.lease.is_held() {
+            remember_all(&app).await;
+        }
         match judge_all(&app, &mut timed_at).await {
             // Uploads keep most of the machine; a request that needs findings does not wait for this.
             Ok(took) => tokio::time::sleep((4 * took).min(took.max(LONGEST_REST))).await,
             Err(error) => tracing::error!(%error, "cannot judge the latest runs; will retry"),
         }
         let _ = tokio::time::timeout(POLL, app.written.notified()).await;
+    }
+}
+
+async fn remember_all(app: &App) {
+    // The other work reports a database that is away.
+    for project in app.store.projects().await.unwrap_or_default() {
+        match remembering::work(app, &project).await {
+            Ok(true) => app.written.notify_one(),
+            Ok(false) => {}
+            Err(error) => {
+                tracing::error!(project = %project.name, %error, "cannot bring evidence up to date; will retry");
+            }
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use steady_core::changes::Changed;
 use steady_core::ids::{ProjectId, TestId};
-use steady_core::judge::{Findings, Ledger, Quarantines, Settings};
+use steady_core::judge::{Findings, Ledger, Memory, Quarantines, Settings};
 use steady_core::results::TestResult;
 use steady_core::run::Run;
 use steady_store::Project;
@@ -50,6 +50,7 @@ struct Judged {
     /// As it was when the findings were begun.
     project: Project,
     findings: Arc<Findings>,
+    memory: Arc<Memory>,
     took: Duration,
     ended: Instant,
 }
@@ -93,7 +94,9 @@ impl App {
             self.written.notify_one();
         }
         let behind = projects.iter().filter(|project| {
-            self.dockets.is_unjudged(project) || self.dockets.is_untimed(project)
+            self.dockets.is_unjudged(project)
+                || self.dockets.is_untimed(project)
+                || project.has_weeks_to_remember()
         });
         Ok(queued + behind.count() as u64)
     }
@@ -155,13 +158,23 @@ async fn judge(app: App, wanted: Project) -> WebResult<Arc<Findings>> {
     let start = Ledger::window_start(project.latest_run_at.unwrap_or_default());
     // A window that moves back takes in runs that the ledger has dropped.
     let known = lock(&docket.latest).clone().filter(|judged| judged.findings.ledger.start <= start);
+    let memory = match known
+        .as_ref()
+        .filter(|judged| judged.project.memory_revision == project.memory_revision)
+    {
+        Some(judged) => judged.memory.clone(),
+        None => Arc::new(app.store.memory(project.id).await?),
+    };
     let (after, mut ledger) = match known {
         Some(judged) => (Some(judged.project.revision), judged.findings.ledger.clone()),
         None => (None, Ledger::default()),
     };
     app.store.update_ledger(project.id, &mut ledger, after, start).await?;
     let (jobs, settings) = (app.store.jobs(project.id).await?, settings(&app, &project).await?);
-    let findings = tokio::task::spawn_blocking(|| Arc::new(Findings::new(ledger, jobs, settings)));
+    let remembered = memory.clone();
+    let findings = tokio::task::spawn_blocking(move || {
+        Arc::new(Findings::new(ledger, &remembered, jobs, settings))
+    });
     let findings = findings.await.map_err(WebError::unavailable)?;
     if SlowdownCache::can_be_waited_for(&findings) {
         docket.slowdowns_revision.store(project.revision, Ordering::Relaxed);
@@ -169,6 +182,7 @@ async fn judge(app: App, wanted: Project) -> WebResult<Arc<Findings>> {
     let judged = Judged {
         project,
         findings: findings.clone(),
+        memory,
         took: started.elapsed(),
         ended: Instant::now(),
     };

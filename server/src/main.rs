@@ -19,6 +19,7 @@ mod lease;
 mod locking;
 mod merging;
 mod pages;
+mod remembering;
 mod retention;
 mod simulation;
 mod submission;

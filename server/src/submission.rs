@@ -26,6 +26,9 @@ pub fn of_reports(mut params: Params, found: Unpacked, now: Time) -> Submission 
     params.problem.extend(
         refusals.map(|refusal| clean_name(&mask(&format!("Refused {refusal}"))).into_owned()),
     );
+    if found.is_interrupted {
+        params.problem.insert("pytest was stopped before it had run all its tests".into());
+    }
     let mut source = Source::new(SourceKind::Upload, params, now);
     source.faults.extend(found.faults.iter().take(MOST_NOTES).map(|fault| mask(fault).into()));
     Submission { source, cases: found.cases }

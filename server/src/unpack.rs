@@ -15,6 +15,9 @@ use crate::config::Limits;
 /// A gzipped report in a zip in the uploader's own compressed tar is four deep.
 const MOST_LAYERS: usize = 6;
 pub const REPORT_BYTES: &str = "limits.report_bytes";
+/// Steady reads only the first. The others hold test results too, so passing over one could hide
+/// a failure.
+const REPORT_ENDINGS: [&str; 5] = [".xml", ".trx", ".tap", ".nunit", ".ctrf.json"];
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 const ZIP_BYTES_IN_MEMORY: usize = 16 << 20;
@@ -26,6 +29,8 @@ pub struct Unpacked {
     /// The cases of all reports. A test may be in several.
     pub cases: Vec<Case>,
     pub faults: Vec<String>,
+    /// A runner was stopped before it had run all its tests.
+    pub is_interrupted: bool,
     /// For each refused file: its name, the place and the cause.
     pub refused: Vec<String>,
 }
@@ -65,7 +70,8 @@ impl Unpacked {
 /// Whether a file with this name is meant to be a report, and so is refused if it is not one.
 pub fn is_report_name(name: &str) -> bool {
     let name = name.to_lowercase();
-    [".xml", ".xml.gz", ".xml.zst"].iter().any(|ending| name.ends_with(ending))
+    let name = name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name);
+    REPORT_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 pub fn is_archive_name(name: &str) -> bool {
@@ -316,6 +322,7 @@ impl<'a> Unpacker<'a> {
             Ok(report) => {
                 self.found.reports += 1;
                 self.found.faults.extend(report.faults);
+                self.found.is_interrupted |= report.is_interrupted;
                 match self.found.cases.is_empty() {
                     true => self.found.cases = report.cases,
                     false => self.found.cases.extend(report.cases),
@@ -325,6 +332,7 @@ impl<'a> Unpacker<'a> {
             Err(refusal) if refusal.cause.is_past_a_limit() => {
                 Err(Stop::Halt(Halt::PastALimit(refusal.to_string())))
             }
+            Err(junit::Refusal { cause: RefusalCause::Summary, .. }) if file.layer > 0 => Ok(()),
             // Artifacts hold logs and pictures beside their reports.
             Err(refusal) if !file.must_be_a_report && !refusal.began_as_a_report => Ok(()),
             Err(refusal) => Err(Stop::Refused(refusal.to_string())),

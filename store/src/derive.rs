@@ -14,7 +14,9 @@ use steady_core::words::DeviceOrigin;
 
 use crate::db::Db;
 use crate::jobs::GivenTarget;
-use crate::{Result, commits, failures, jobs, projects, pulls, results, runs, sources, stale};
+use crate::{
+    Result, commits, failures, jobs, memory, projects, pulls, results, runs, sources, stale,
+};
 
 pub struct Derivation<'a> {
     pub db: &'a mut Db,
@@ -43,6 +45,7 @@ struct Changes {
     slots: HashSet<i64>,
     pulls: BTreeSet<u32>,
     latest_run_at: Option<Time>,
+    earliest_run_at: Option<Time>,
     /// The latest time that a run had and no longer has.
     withdrawn_at: Option<Time>,
 }
@@ -51,6 +54,7 @@ impl Changes {
     fn note(&mut self, run: &Run) {
         self.slots.insert(run.slot());
         self.pulls.extend(run.pr);
+        self.earliest_run_at = Some(self.earliest_run_at.map_or(run.at, |at| at.min(run.at)));
     }
 }
 
@@ -175,6 +179,9 @@ impl Derivation<'_> {
         commits::place(self.db, self.project, self.commit).await?;
         if !changes.pulls.is_empty() {
             pulls::refresh(self.db, self.project, &Vec::from_iter(changes.pulls)).await?;
+        }
+        if let Some(at) = changes.earliest_run_at {
+            memory::rewind(self.db, self.project, at).await?;
         }
         if changes.withdrawn_at > changes.latest_run_at {
             projects::find_latest_run_time(self.db, self.project).await?;

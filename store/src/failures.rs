@@ -10,6 +10,7 @@ use steady_core::ids::{ProjectId, RunId, SourceId, TestId};
 use steady_core::judge;
 use steady_core::junit::{Case, FailureText};
 use steady_core::run::Run;
+use steady_core::signature::Signature;
 use steady_core::words::Verdict;
 
 use crate::db::Db;
@@ -26,7 +27,8 @@ struct StoredTry {
     /// From 0, which is the try that speaks for the others.
     number: u32,
     text: Digest,
-    signature: i64,
+    signature: Signature,
+    suite_signature: Option<Signature>,
     seconds: Option<f64>,
     machine_fault: Option<MachineFault>,
     victim_of: Option<TestId>,
@@ -55,6 +57,7 @@ impl Store {
                 number: row.get("number")?,
                 text: row.get("text_key")?,
                 signature: row.get("signature")?,
+                suite_signature: row.get("suite_signature")?,
                 seconds: row.get("seconds")?,
                 machine_fault: row.get("machine_fault")?,
                 victim_of: row.get("victim_of")?,
@@ -85,6 +88,7 @@ impl Store {
             rows.entry(*run).or_default().push(judge::Row {
                 test: first.test,
                 signature: first.signature,
+                suite_signature: first.suite_signature,
                 text: first.text,
                 tries: own().count() as u32,
                 hard: first.hard,
@@ -178,20 +182,23 @@ impl PackedFailures {
     }
 
     fn undiagnosed(failed: &[(&Case, &TestId)]) -> Result<Self> {
-        let (mut packed, mut signatures) = (Self::default(), foldhash::HashMap::default());
+        let mut packed = Self::default();
+        let mut descriptions = foldhash::HashMap::default();
         for &(case, &test) in failed {
             for (number, failed) in (0..).zip(&case.failed_tries) {
                 let text = failed.text.digest();
-                if !signatures.contains_key(&text) {
+                if !descriptions.contains_key(&text) {
                     packed.texts.push((text, pack(&failed.text)?));
                 }
-                let signature = || Digest::of(&[&failed.text.signature()]).short();
+                let description =
+                    descriptions.entry(text).or_insert_with(|| failed.text.describe());
                 packed.tries.push(StoredTry {
                     test,
                     hard: case.verdict == Verdict::Failed,
                     number,
                     text,
-                    signature: *signatures.entry(text).or_insert_with(signature),
+                    signature: description.signature(case.key),
+                    suite_signature: description.suite_signature(&case.suite),
                     seconds: failed.seconds.or(case.seconds),
                     machine_fault: None,
                     victim_of: None,
@@ -211,7 +218,7 @@ impl PackedFailures {
             |(key, body)| [Value::Integer(Some(project.0)), key.to_value(), body.to_value()],
         )
         .await?;
-        let table = "failed_tries (source_id, test_id, hard, number, text_key, signature, seconds, machine_fault, victim_of)";
+        let table = "failed_tries (source_id, test_id, hard, number, text_key, signature, suite_signature, seconds, machine_fault, victim_of)";
         let added = db.insert(table, KEEP, &self.tries, |tried| {
             [
                 Value::Integer(Some(source.0)),
@@ -220,6 +227,7 @@ impl PackedFailures {
                 tried.number.to_value(),
                 tried.text.to_value(),
                 tried.signature.to_value(),
+                tried.suite_signature.to_value(),
                 tried.seconds.to_value(),
                 tried.machine_fault.to_value(),
                 tried.victim_of.to_value(),

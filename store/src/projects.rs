@@ -1,6 +1,7 @@
 //! Projects, and the lock that orders each project's writes.
 
 use steady_core::ids::{ProjectId, ProjectName};
+use steady_core::retention::first_week_seeing;
 use steady_core::rules::Rule;
 use steady_core::time::Time;
 
@@ -21,6 +22,18 @@ pub struct Project {
     pub latest_run_at: Option<Time>,
     /// Rises with every change to its commits and runs.
     pub revision: i64,
+    /// The first day whose week has yet to be remembered.
+    pub remembered_until: i64,
+    /// Rises with every change to what is remembered.
+    pub memory_revision: i64,
+}
+
+impl Project {
+    /// Whether a week that is not remembered yet has all its hindsight.
+    pub fn has_weeks_to_remember(&self) -> bool {
+        self.latest_run_at
+            .is_some_and(|latest| self.remembered_until < first_week_seeing(latest.day()))
+    }
 }
 
 fn read(row: &Row) -> Result<Project> {
@@ -32,6 +45,8 @@ fn read(row: &Row) -> Result<Project> {
         default_branch: row.get("default_branch")?,
         latest_run_at: row.get("latest_run_at")?,
         revision: row.get("revision")?,
+        remembered_until: row.get("remembered_until")?,
+        memory_revision: row.get("memory_revision")?,
     })
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use steady_core::head::{self, PullBuild};
 use steady_core::ids::{CommitId, ProjectId};
 use steady_core::time::Time;
 use steady_core::words::PullState;
 
 use crate::db::Db;
 use crate::value::{Row, args};
-use crate::{Result, Store};
+use crate::{Result, Store, commits};
 
 #[derive(Clone, Debug)]
 pub struct Pull {
@@ -20,6 +21,8 @@ pub struct Pull {
     pub author: Option<String>,
     /// Only a forge knows it.
     pub merged_at: Option<Time>,
+    /// When a forge last changed it.
+    pub updated_at: Option<Time>,
     /// The head first, then its other commits that have runs.
     pub pushes: Vec<CommitId>,
 }
@@ -35,7 +38,8 @@ impl Store {
     ) -> Result<Vec<Pull>> {
         let mut db = self.pools.reader();
         let sql = "SELECT n.number, COALESCE(f.base_branch, p.base_branch) AS base_branch,
-                     COALESCE(f.state, 'open') AS state, f.title, f.author, f.merged_at, f.head_id
+                     COALESCE(f.state, 'open') AS state, f.title, f.author, f.merged_at, f.head_id,
+                     CAST(SUBSTR(f.newness, 1, 16) AS BIGINT) AS updated_at
                    FROM (SELECT number FROM pulls WHERE project_id = $1 AND number <= $2
                          UNION SELECT number FROM forge_pulls WHERE project_id = $1 AND number <= $2) AS n
                    LEFT JOIN pulls p ON p.project_id = $1 AND p.number = n.number
@@ -49,6 +53,7 @@ impl Store {
                 title: row.get("title")?,
                 author: row.get("author")?,
                 merged_at: row.get("merged_at")?,
+                updated_at: row.get("updated_at")?,
                 pushes: Vec::from_iter(row.get::<Option<CommitId>>("head_id")?),
             })
         };
@@ -77,29 +82,34 @@ impl Store {
     }
 }
 
-/// Each pull's commits, by their last-started build. A build with no time of its own is not
-/// earlier than its commit, which the commit's parent may have placed.
+/// Each pull's commits, newest first. A build with no time of its own is not earlier than its
+/// commit, which the commit's parent may have placed.
 async fn pushes(
     db: &mut Db,
     project: ProjectId,
     numbers: &[u32],
 ) -> Result<HashMap<u32, Vec<CommitId>>> {
-    let sql = "SELECT r.pr, r.commit_id, COALESCE(MIN(r.at) FILTER (WHERE r.timed),
+    let sql = "SELECT c.*, r.pr, r.workflow, r.build, COALESCE(
+                 MIN(r.at - CAST(1000 * COALESCE(r.queue_seconds, 0) AS BIGINT)) FILTER (WHERE r.timed),
                  CASE WHEN MIN(r.at) > c.sort_at THEN MIN(r.at) ELSE c.sort_at END) AS started
                FROM runs r JOIN commits c ON c.id = r.commit_id
                WHERE r.project_id = $1 AND r.pr IS NOT NULL AND r.pr = ANY($2)
-               GROUP BY r.pr, r.commit_id, c.sort_at, c.sha, r.workflow, r.build
-               ORDER BY started DESC, c.sort_at DESC, c.sha DESC";
-    let read = |row: &Row| Ok((row.get("pr")?, row.get("commit_id")?));
-    let builds: Vec<(u32, CommitId)> = db.all(sql, args![project, numbers], read).await?;
-    let mut pushes = HashMap::<u32, Vec<CommitId>>::new();
-    for (number, commit) in builds {
-        let commits = pushes.entry(number).or_default();
-        if !commits.contains(&commit) {
-            commits.push(commit);
-        }
+               GROUP BY r.pr, c.id, r.workflow, r.build ORDER BY r.workflow";
+    let read = |row: &Row| {
+        let build = PullBuild {
+            commit: commits::read(row)?,
+            workflow: row.get("workflow")?,
+            build: row.get("build")?,
+            started: row.get("started")?,
+        };
+        Ok((row.get("pr")?, build))
+    };
+    let mut by_pull = HashMap::<u32, Vec<PullBuild>>::new();
+    for (number, build) in db.all::<_, Vec<_>>(sql, args![project, numbers], read).await? {
+        by_pull.entry(number).or_default().push(build);
     }
-    Ok(pushes)
+    let ids = |builds| head::newest_first(builds).iter().map(|commit| commit.id).collect();
+    Ok(by_pull.into_iter().map(|(number, builds)| (number, ids(builds))).collect())
 }
 
 /// Brings these pulls in line with their runs.

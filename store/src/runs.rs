@@ -37,7 +37,7 @@ macro_rules! run_columns {
             })
         }
 
-        fn columns(project: ProjectId, revision: i64, run: &Run) -> [(&'static str, Value<'_>); 51] {
+        fn columns(project: ProjectId, revision: i64, run: &Run) -> [(&'static str, Value<'_>); 52] {
             [
                 $((stringify!($field), run.$field.to_value()),)+
                 ("project_id", Value::Integer(Some(project.0))),
@@ -67,6 +67,7 @@ run_columns!(
     build,
     shard,
     shards,
+    selection,
     attempt,
     namesake,
     branch,

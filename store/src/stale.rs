@@ -21,7 +21,8 @@ pub fn rules_digest(rules: &[Rule]) -> Result<String> {
 impl Store {
     /// How much accepted work the answers do not reflect yet.
     pub async fn pending(&self) -> Result<u64> {
-        let sql = "SELECT (SELECT COUNT(*) FROM stale_commits)
+        let sql =
+            "SELECT (SELECT COUNT(*) FROM stale_commits) + (SELECT COUNT(*) FROM stale_failures)
                    + (SELECT COUNT(*) FROM deliveries WHERE error IS NULL) AS pending";
         self.pools.reader().one(sql, &[], |row| row.get("pending")).await
     }

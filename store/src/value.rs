@@ -9,8 +9,10 @@ use steady_core::digest::Digest;
 use steady_core::expectations::{Format, Kind, Matching};
 use steady_core::faults::{Diagnosis, MachineFault};
 use steady_core::ids::{CommitId, JobId, ProjectId, ProjectName, RunId, Sha, SourceId, TestId};
+use steady_core::judge::Basis;
 use steady_core::quarantine::Action;
 use steady_core::results::Counts;
+use steady_core::signature::Signature;
 use steady_core::time::Time;
 use steady_core::words::{DeviceOrigin, PullState, RunState, SourceKind};
 
@@ -127,6 +129,7 @@ integers! {
     JobId: |id: JobId| id.0, JobId;
     RunId: |id: RunId| id.0, RunId;
     SourceId: |id: SourceId| id.0, SourceId;
+    Signature: |signature: Signature| signature.0, Signature;
     TestId: |id: TestId| i64::from(id.0), |n| TestId(n as u32);
 }
 
@@ -147,7 +150,7 @@ macro_rules! texts {
 }
 
 texts!(String, Sha, ProjectName, RunState, DeviceOrigin, SourceKind, PullState, MachineFault);
-texts!(Format, Kind, Matching, Action);
+texts!(Format, Kind, Matching, Action, Basis);
 
 macro_rules! parsed_columns {
     ($($type:ty),+) => {$(
@@ -167,7 +170,7 @@ macro_rules! parsed_columns {
 }
 
 parsed_columns!(Sha, ProjectName, RunState, DeviceOrigin, SourceKind, PullState, MachineFault);
-parsed_columns!(Format, Kind, Matching, Action);
+parsed_columns!(Format, Kind, Matching, Action, Basis);
 
 impl ToValue for Option<Diagnosis> {
     fn to_value(&self) -> Value<'_> {

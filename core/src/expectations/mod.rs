@@ -14,7 +14,7 @@ mod sheets;
 mod tensile;
 #[cfg(test)]
 mod tests;
-mod yaml;
+pub(crate) mod yaml;
 
 use serde::{Deserialize, Serialize};
 

@@ -92,6 +92,23 @@ impl Facts<'_> {
         Execution { params, build_open: false, build_ended: false }
     }
 
+    /// A skipped check for each workflow that a path filter left out, unless it ran after all.
+    pub(super) fn workflows_left_out(&self, known: &[Execution]) -> Vec<Execution> {
+        let has_run = |workflow: &BuildFact| {
+            known.iter().any(|execution| execution.params.workflow == workflow.name)
+        };
+        let skip = |workflow: &&BuildFact| {
+            let job = JobFact {
+                id: format!("left out {}", workflow.file.as_deref().unwrap_or_default()),
+                name: WHOLE_WORKFLOW.into(),
+                state: Some(RunState::Skipped),
+                ..JobFact::default()
+            };
+            self.execution(job, Some(workflow))
+        };
+        self.left_out.iter().filter(|workflow| !has_run(workflow)).map(skip).collect()
+    }
+
     /// Whether a later build of the same workflow has passed on this commit.
     fn is_replaced(&self, build: &BuildFact) -> bool {
         self.builds.iter().any(|other| {

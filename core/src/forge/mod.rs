@@ -8,6 +8,7 @@ pub mod artifacts;
 mod execution;
 mod gitea;
 mod github;
+pub mod path_filter;
 mod place;
 mod statuses;
 #[cfg(test)]
@@ -43,6 +44,8 @@ pub enum Fact {
     Branch(String),
     /// The commit is, or was, this pull's head.
     PullHead(Place),
+    /// A path filter keeps this workflow from starting. It has no id, since there is no build.
+    LeftOut(BuildFact),
 }
 
 /// One sighting of a workflow's run.
@@ -111,14 +114,24 @@ struct Facts<'a> {
     statuses: Vec<&'a StatusFact>,
     branches: Vec<&'a str>,
     pulls: Vec<&'a Place>,
+    left_out: Vec<&'a BuildFact>,
     default_branch: Option<&'a str>,
 }
 
 impl<'a> Facts<'a> {
     fn sort(all: &'a [Fact], default_branch: Option<&'a str>) -> Self {
-        let (builds, jobs, checks, tasks, statuses, branches, pulls) = Default::default();
-        let mut facts =
-            Self { builds, jobs, checks, tasks, statuses, branches, pulls, default_branch };
+        let (builds, jobs, checks, tasks, statuses, branches, pulls, left_out) = Default::default();
+        let mut facts = Self {
+            builds,
+            jobs,
+            checks,
+            tasks,
+            statuses,
+            branches,
+            pulls,
+            left_out,
+            default_branch,
+        };
         // Where sightings disagree the first wins, so they need an order of their own.
         let mut all: Vec<&Fact> = all.iter().collect();
         all.sort_by_cached_key(|fact| format!("{fact:?}"));
@@ -131,6 +144,7 @@ impl<'a> Facts<'a> {
                 Fact::Status(status) => facts.statuses.push(status),
                 Fact::Branch(branch) => facts.branches.push(branch),
                 Fact::PullHead(pull) => facts.pulls.push(pull),
+                Fact::LeftOut(workflow) => facts.left_out.push(workflow),
             }
         }
         facts
@@ -165,10 +179,11 @@ pub fn checks(
     now: Time,
 ) -> Vec<Source> {
     let facts = Facts::sort(facts, default_branch);
-    let executions = match forge {
+    let mut executions = match forge {
         Forge::Github => github::executions(&facts),
         Forge::Gitea => gitea::executions(&facts),
     };
+    executions.extend(facts.workflows_left_out(&executions));
     let source = |execution: execution::Execution| Source {
         from_forge: true,
         build_open: execution.build_open,

@@ -10,13 +10,13 @@ use super::field::{Ix, NOWHERE, Origin, Placed, Position};
 use super::lists::COMMITS_UNTIL_GONE;
 use super::presence::{EVERYWHERE, Presence};
 use super::reason::Reason;
-use super::series::{
-    Excluded, Hit, Kind, Noted, Series, Track, amounts_to_flaky, evidence_against, occasions,
-};
+use super::series::{Excluded, Hit, Kind, Noted, Series, Track, evidence_against};
 use super::{Machines, Trust};
 use crate::health;
 use crate::ids::Sha;
+use crate::signature::Signature;
 use crate::stats::Rate;
+use crate::time::Time;
 use crate::words::{Cause, Health};
 
 /// So many passes with no flake make a long clean record.
@@ -28,6 +28,8 @@ pub struct Court<'a> {
     /// All the trusted runs of the branch.
     pub branch: &'a Presence,
     pub is_test: bool,
+    /// Where the branch first had the test without a result for it: skipped, or before the window.
+    pub known_from: Option<Position>,
     pub strict: bool,
     /// The failures of later pulls have not been judged yet.
     pub is_first_pass: bool,
@@ -78,54 +80,68 @@ impl Court<'_> {
                 later_than: self.is_first_pass.then_some(hit.run),
             },
         };
-        if !hit.kind.is_result() {
-            return Reason::MachineFault;
+        if let Some(reason) = self.of_machine(&case) {
+            return reason;
         }
         if let Some(reason) = self.own_breakage(&case).or_else(|| self.on_base(&case, case.track)) {
-            let tested_nothing = hit.kind == Kind::Mass { total: true } && !placed.on_main();
-            return if tested_nothing { Reason::NothingTested } else { reason };
-        }
-        let trust = self.machines.trust[hit.run];
-        if let (Kind::Mass { .. }, Trust::Void) = (hit.kind, trust) {
-            return self.machines.died_together(placed, hit);
+            let is_total = hit.kind == Kind::Together { total: true } && !placed.on_main();
+            return if is_total { Reason::NothingTested } else { reason };
         }
         let (push, excluded) = self.push(&case);
-        if let (Kind::Plain, Trust::Suspect(runner), true) =
-            (hit.kind, trust, push.alike.is_empty())
+        if let Trust::Suspect(runner) = self.machines.trust[hit.run]
+            && push.alike.is_empty()
+            && !self.machines.is_reproduced(hit)
         {
             return Reason::BadRunner { name: self.machines.runners[runner].name.clone() };
         }
         if self.is_added(&case) {
             return Reason::Added;
         }
-        let has_passed = |track: &Track<'_>| {
-            self.series.greens(track, EVERYWHERE, &case.excluded) > 0
-                || track.flakes(&case.excluded).any(|row| !row.hit.hard)
-        };
-        let has_baseline =
-            placed.has_baseline && self.branch.0.iter().any(|runs| !runs.main.is_empty());
-        if !has_baseline || !self.series.tracks.iter().any(has_passed) {
-            return Reason::NoHistory;
-        }
         let case = Case { excluded, ..case };
         let reason = self.weigh(&case, &push);
-        match self.later_breakage(&case).filter(|_| reason.cause() <= Cause::Unknown) {
-            Some(breakage) => Reason::BranchFailsToo {
-                cause: reason.cause(),
-                since: self.sha_at(&case, breakage.first),
-                is_base_known: case.base != NOWHERE,
-            },
-            None => reason,
+        self.on_branch_later(&case, &reason).unwrap_or(reason)
+    }
+
+    /// The reason for a failure that is no result.
+    fn of_machine(&self, case: &Case<'_>) -> Option<Reason> {
+        let runs = case.track.map(|track| self.series.tracks[track].runs);
+        match self.machines.reason(case.placed, case.hit)? {
+            Reason::FailedTogether { .. }
+                if runs
+                    .is_some_and(|runs| self.series.passed_on_another_machine(runs, case.hit)) =>
+            {
+                Some(Reason::PassedOnAnotherRunner)
+            }
+            reason => Some(reason),
         }
     }
 
-    /// An open breakage like a pull's failure that its base does not reach.
-    fn later_breakage(&self, case: &Case<'_>) -> Option<&Breakage> {
-        let track = &self.series.tracks[case.track.filter(|_| !case.placed.on_main())?];
-        track.breakages.iter().find(|breakage| {
+    /// Where the branch fails like a pull, but not at its base. Without a result on the base, the
+    /// pull may as well have inherited the failure, so it is not blamed.
+    fn on_branch_later(&self, case: &Case<'_>, reason: &Reason) -> Option<Reason> {
+        let is_open = !case.placed.on_main() && reason.cause() <= Cause::Unknown;
+        let track = &self.series.tracks[case.track.filter(|_| is_open)?];
+        let latest = self.series.last_result(track.runs, case.base);
+        let base_has_result = latest.is_some_and(|(position, _)| position == case.base);
+        let is_alike = |breakage: &&Breakage| {
             breakage.end.is_none()
                 && breakage.first > case.base
                 && breakage.signatures.contains(&case.hit.signature)
+        };
+        let fails_alike = |&(_, run): &(Position, Ix)| {
+            self.series.hit(run).is_some_and(|hit| hit.hard && hit.signature == case.hit.signature)
+        };
+        // An unknown base is likeliest to be near the tip.
+        let nearest = match case.base {
+            NOWHERE => self.series.last_result(track.runs, Position::MAX),
+            base => self.series.results_from(track.runs, base + 1).next(),
+        };
+        let nearest = nearest.filter(|_| !base_has_result).filter(fails_alike);
+        let since = track.breakages.iter().find(is_alike).map(|breakage| breakage.first);
+        Some(Reason::BranchFailsToo {
+            cause: if base_has_result { reason.cause() } else { Cause::Unknown },
+            since: self.sha_at(case, since.or(nearest.map(|(position, _)| position))?),
+            base_has_result,
         })
     }
 
@@ -139,7 +155,9 @@ impl Court<'_> {
         match track.never_passed() {
             true => Reason::NeverPassedOnBase { runs },
             false => {
-                Reason::BaseIsBroken { since: self.sha_at(case, breakage.first), runs, elsewhere }
+                let culprit = breakage.culprit.as_ref().map(|range| range.first_bad.sha.clone());
+                let since = culprit.unwrap_or_else(|| self.sha_at(case, breakage.first));
+                Reason::BaseIsBroken { since, runs, elsewhere }
             }
         }
     }
@@ -152,8 +170,13 @@ impl Court<'_> {
             .iter()
             .find(|row| row.hit.run == case.hit.run && row.is_red())?;
         match track.breakages.iter().find(|breakage| breakage.covers(position))? {
-            breakage if position > breakage.first => Some(self.broken(case, track, breakage)),
-            breakage if breakage.is_regression => {
+            breakage if position > breakage.first || breakage.is_remembered => {
+                Some(self.broken(case, track, breakage))
+            }
+            _ if self.passed_on_same_code(case) => {
+                Some(Reason::PassedOnSameCode { is_lone: false })
+            }
+            breakage if breakage.culprit.is_some() => {
                 Some(Reason::BrokeHere { runs: breakage.runs.len() })
             }
             _ => None,
@@ -163,6 +186,12 @@ impl Court<'_> {
     /// Whether the base fails like this in one job.
     fn on_base(&self, case: &Case<'_>, index: Option<usize>) -> Option<Reason> {
         let (series, base, signature) = (self.series, case.base, case.hit.signature);
+        if case.hit.is_unexplained {
+            let track = &series.tracks[index?];
+            let (latest, _) = series.last_result(track.runs, base)?;
+            let is_red = track.rows_in(&(latest..=latest)).iter().any(Noted::is_red);
+            return is_red.then(|| Reason::BaseFailedSomehow { commit: self.sha_at(case, latest) });
+        }
         // A breakage that begins with this very commit is not its parent's.
         let is_alike = |breakage: &&Breakage| {
             breakage.signatures.contains(&signature)
@@ -196,10 +225,10 @@ impl Court<'_> {
             .rows_in(&(latest..=latest))
             .iter()
             .find(|row| row.is_red() && row.hit.signature == signature)?;
-        let flakes = series.flakes_like(|other| other == signature, &case.excluded);
-        let here =
-            occasions(flakes.iter().filter(|(own, _)| Some(*own) == index).map(|(_, row)| *row));
-        let is_flaky = amounts_to_flaky(here, occasions(flakes.iter().map(|(_, row)| *row)));
+        let is_alike = |other| other == signature;
+        let here = series.episodes_in(track.runs.lane, is_alike, &case.excluded);
+        let is_flaky = case.hit.kind == Kind::Plain
+            && series.episodes(is_alike, &case.excluded).make_flaky(here.all);
         (!is_flaky).then(|| Reason::BaseFailedToo { commit: self.sha_at(case, latest) })
     }
 
@@ -232,7 +261,21 @@ impl Court<'_> {
             field.runs[run].run().is_decided() && !field.ran(run).is_empty()
         };
         let is_known = |track: &Track<'_>| self.series.last_result(track.runs, case.base).is_some();
-        self.is_test && at_base.iter().any(ran_tests) && !self.series.tracks.iter().any(is_known)
+        let has_run_before = self.known_from.is_some_and(|position| position <= case.base);
+        self.is_test
+            && at_base.iter().any(ran_tests)
+            && !has_run_before
+            && !self.series.tracks.iter().any(is_known)
+    }
+
+    /// Whether the test passed in the failure's job on the same code, under any event.
+    fn passed_on_same_code(&self, case: &Case<'_>) -> bool {
+        self.passed_in_own_lane(case) || self.series.passed_in_other_lane(case.hit)
+    }
+
+    fn passed_in_own_lane(&self, case: &Case<'_>) -> bool {
+        case.track
+            .is_some_and(|track| self.series.passed_too(self.series.tracks[track].runs, case.hit))
     }
 
     /// The failures like this one that lead up to a job's latest result on the push, newest first.
@@ -289,34 +332,113 @@ impl Court<'_> {
         (push, excluded)
     }
 
+    /// Holds a failure against the test's history of passes and flakes.
     fn weigh(&self, case: &Case<'_>, push: &Push) -> Reason {
-        let (series, signature) = (self.series, case.hit.signature);
-        let rates = series.rates(signature, &(case.base..=case.base), &case.excluded);
+        let series = self.series;
+        let rates = series.rates(
+            |other| other == case.hit.signature,
+            &(case.base..=case.base),
+            &case.excluded,
+        );
         let evidence = evidence_against(&rates, (case.track, &push.own), &push.alike, push.quiet);
         let before = case.track.map_or(Rate::default(), |track| rates[track]);
-        let (runs, jobs) = (push.own.len(), 1 + push.alike.len());
-        if evidence >= NEW {
-            let strays: HashSet<i64> = self.machines.strays[case.hit.run].iter().copied().collect();
-            return match runs + jobs == 2 && strays.len() >= 2 {
-                true => Reason::AmongStrays,
-                false => Reason::Unexplained { before, runs, jobs },
+        let runs = push.own.len();
+        let jobs = 1 + push.alike.len();
+        let is_lone = runs == 1 && jobs == 1;
+        let may_be_a_flake = case.hit.kind == Kind::Plain && !case.hit.is_unexplained;
+        // However rare a known flake is, one failure in its very words is likelier that than a new bug.
+        let is_usual =
+            if self.strict { evidence < FLAKY_IF_STRICT } else { is_lone || evidence < FLAKY };
+        if may_be_a_flake
+            && is_usual
+            && let Some(reason) = self.known_flake(case, &rates)
+        {
+            return reason;
+        }
+        if self.passed_on_same_code(case) {
+            let is_lone = is_lone && may_be_a_flake && !self.strict;
+            let is_flake = is_lone && self.passed_in_own_lane(case);
+            return if is_flake {
+                Reason::FlakedOnSameCode
+            } else {
+                Reason::PassedOnSameCode { is_lone }
             };
         }
-        if evidence < if self.strict { FLAKY_IF_STRICT } else { FLAKY } {
-            let flakes = series.flakes_like(|other| other == signature, &case.excluded);
-            let others = rates.iter().copied().sum::<Rate>().without(before);
-            let flaky_jobs = rates.iter().filter(|rate| rate.count > 0).count();
-            let is_too_seldom_run = before.total as f64 * evidence::prior(others) < 3.0;
-            if occasions(flakes.iter().map(|(_, row)| *row)) >= 2
-                && (before.count > 0 || (flaky_jobs >= 2 && is_too_seldom_run))
-                && !series
-                    .proof(&flakes, case.base, &case.excluded)
-                    .is_some_and(|proof| proof.holds())
-            {
-                return Reason::KnownFlake { here: before, elsewhere: others.count };
-            }
+        if !self.has_history(case) {
+            return Reason::NoHistory;
         }
-        Reason::TooLittleHistory { before, runs, jobs }
+        let strays =
+            HashSet::<Signature>::from_iter(self.machines.strays[case.hit.run].iter().copied());
+        match () {
+            () if evidence < NEW && case.hit.is_unexplained => Reason::NoErrorToCompare,
+            () if evidence < NEW => Reason::TooLittleHistory { before, runs, jobs },
+            () if is_lone && strays.len() >= 2 => Reason::AmongStrays,
+            () if is_lone && case.placed.on_main() => Reason::Unconfirmed { before },
+            () => Reason::Unexplained { before, runs, jobs },
+        }
+    }
+
+    fn has_history(&self, case: &Case<'_>) -> bool {
+        let has_passed = |track: &Track<'_>| {
+            self.series.greens(track, EVERYWHERE, &case.excluded) > 0
+                || track.flakes(&case.excluded).any(|row| !row.hit.hard)
+        };
+        case.placed.has_baseline
+            && self.branch.0.iter().any(|runs| !runs.main.is_empty())
+            && self.series.tracks.iter().any(has_passed)
+    }
+
+    /// Whether the test is known to flake with a failure's signature in its job. `rates` are those
+    /// of that signature in each track.
+    fn known_flake(&self, case: &Case<'_>, rates: &[Rate]) -> Option<Reason> {
+        let series = self.series;
+        let is_alike = |other| other == case.hit.signature;
+        let episodes = series.episodes(is_alike, &case.excluded);
+        if !episodes.show_flakiness() || !self.has_history(case) {
+            return None;
+        }
+        // If failures in these words have often turned out to be bugs, short ones may have been too.
+        let breakages = case.track.iter().flat_map(|&track| &series.tracks[track].breakages);
+        let breakages =
+            breakages.filter(|breakage| breakage.signatures.contains(&case.hit.signature));
+        if !episodes.are_proved() && episodes.all <= 2 * breakages.count() {
+            return None;
+        }
+        let here = case.track.map_or(Rate::default(), |track| rates[track]);
+        let others = rates.iter().copied().sum::<Rate>().without(here);
+        let flaky_jobs = rates.iter().filter(|rate| rate.count > 0).count();
+        let is_too_seldom_run = here.total as f64 * evidence::prior(others) < 3.0;
+        let in_job = series.episodes_in(case.placed.lane, is_alike, &case.excluded).all;
+        let past = series.past_flakes(is_alike, &case.excluded);
+        let remembered = past.iter().filter(|flake| flake.job == case.placed.lane.job).count();
+        let applies = in_job > 0 || (flaky_jobs >= 2 && is_too_seldom_run);
+        (applies && !self.is_proved_fixed(case, here)).then_some(Reason::KnownFlake {
+            here,
+            elsewhere: others.count,
+            remembered,
+        })
+    }
+
+    /// Whether the flakes like a failure have stayed away for longer than luck explains. Runs
+    /// before the window are not counted, so with remembered flakes it goes by time.
+    fn is_proved_fixed(&self, case: &Case<'_>, here: Rate) -> bool {
+        let series = self.series;
+        let is_alike = |other| other == case.hit.signature;
+        let recent = series.flakes_like(is_alike, &case.excluded);
+        let past = series.past_flakes(is_alike, &case.excluded);
+        if past.is_empty() {
+            return series
+                .proof(&recent, case.base, &case.excluded)
+                .is_some_and(|proof| proof.holds());
+        }
+        let recent = recent.iter().map(|(_, row)| series.field.runs[row.hit.run].run().at);
+        let mut times: Vec<Time> = past.iter().map(|flake| flake.at).chain(recent).collect();
+        times.sort_unstable();
+        let last = times[times.len() - 1];
+        let days = |later: Time, earlier: Time| (later.day() - earlier.day()).max(0) as usize;
+        let needed = evidence::passes_to_prove_a_fix(times.len(), days(last, times[0]) + 1);
+        here.total - here.count >= CLEAN_RECORD
+            && needed.is_some_and(|needed| days(case.placed.run().at, last) >= needed as usize)
     }
 
     /// A test that fails in two runs of one pull and has a long clean record outside it.
@@ -335,9 +457,12 @@ impl Court<'_> {
             let excluded = Excluded { origin: Some(origin), ..Excluded::default() };
             let track_of = |hit: &Hit| series.track(series.field.runs[hit.run].lane);
             let tracks: HashSet<usize> = hits.iter().filter_map(track_of).collect();
-            let has_flaked = series.flakes_like(|_| true, &excluded).iter().any(|(track, row)| {
-                tracks.contains(track) || hits.iter().any(|hit| hit.signature == row.hit.signature)
-            });
+            let is_alike = |other| hits.iter().any(|hit| hit.signature == other);
+            let has_flaked = series
+                .flakes_like(|_| true, &excluded)
+                .iter()
+                .any(|(track, row)| tracks.contains(track) || is_alike(row.hit.signature));
+            let has_flaked = has_flaked || !series.past_flakes(is_alike, &excluded).is_empty();
             let greens =
                 |&track: &usize| series.greens(&series.tracks[track], EVERYWHERE, &excluded);
             let passes_outside: u64 = tracks.iter().map(greens).sum();

@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use super::Findings;
-use super::field::{Ix, Origin, Placed, Position};
+use super::field::{Ix, Lane, Origin, Placed, Position};
+use super::missing_tests::MissingTests;
 use super::pushes::{Push, Pushes, RunsByCommit};
 use super::records::failed_as_a_whole;
+use super::usual_jobs::{self, matrix_name};
+use crate::forge::WHOLE_WORKFLOW;
 use crate::health;
 use crate::ids::{CommitId, JobId};
 use crate::readiness::missing_shards;
@@ -19,9 +22,7 @@ use crate::words::{Cause, Health, RunState};
 
 /// A push that has been quiet for so long will send no more.
 const SETTLED_MS: i64 = 6 * HOUR_MS;
-/// A job is expected if it ran on nine in ten of so many commits before.
-const RECENT: usize = 20;
-const FEWEST_COMMITS: usize = 5;
+const RECENT: usize = usual_jobs::RECENT as usize;
 const FEWEST_NIGHTLIES: usize = 3;
 /// A job is taken to be removed once its workflow has run so often without it.
 const BUILDS_UNTIL_REMOVED: usize = 10;
@@ -41,8 +42,11 @@ pub struct Coverage<'a> {
     pub on_branch: bool,
     /// The latest run of each job that lately ran on nearly every commit of this kind.
     pub expected: Vec<&'a Run>,
-    /// The jobs that are skipped even when nothing fails.
+    /// The jobs that are always skipped when nothing fails.
     pub idle: HashSet<JobId>,
+    pub missing_tests: Vec<MissingTests>,
+    /// The runs that failed on an earlier push of its pull, in jobs that it skips.
+    pub failed_before_skip: Vec<&'a Run>,
     /// A run of each failed job that lacks tests which its base ran, and how many.
     pub lacking: Vec<(&'a Run, u64)>,
     /// The runs that failed before any test, on a target that the branch tests and these runs do not.
@@ -88,15 +92,28 @@ impl Findings {
         if runs.iter().any(|run| !run.is_scheduled()) {
             // The newest pushes may lack a slow job only because it has yet to report.
             let is_settled = |push: &&Push| push.active_at.plus_ms(SETTLED_MS) < anchor.run().at;
-            expected = self.usual_runs(earlier.iter().rev().filter(is_settled));
-            expected.extend(self.usual_runs(earlier.iter().rev()));
+            let of_branch = match anchor.origin {
+                Origin::Pull(_) => {
+                    &pushes.main[..pushes.main.partition_point(|push| Some(push.runs[0]) < started)]
+                }
+                _ => &[],
+            };
+            expected = self.usual_runs(runs, earlier.iter().rev().filter(is_settled), of_branch);
+            expected.extend(self.usual_runs(runs, earlier.iter().rev(), of_branch));
         }
         let failed: BTreeMap<JobId, &Run> =
             runs.iter().filter(|run| run.is_failing()).map(|run| (run.job, run)).collect();
+        let has_skips = runs.iter().any(|run| run.state == RunState::Skipped);
         Coverage {
             on_branch: anchor.on_main(),
             expected: expected.into_values().collect(),
-            idle: if failed.is_empty() { HashSet::default() } else { self.idle_jobs(earlier) },
+            idle: if has_skips { self.idle_jobs(earlier) } else { HashSet::default() },
+            missing_tests: self.missing_tests(runs),
+            failed_before_skip: if has_skips {
+                self.failed_before_skip(anchor, earlier, runs)
+            } else {
+                Vec::new()
+            },
             unbuilt: Vec::from_iter(
                 failed.values().copied().filter(|run| self.kept_from_testing(run, runs, pushes)),
             ),
@@ -136,33 +153,48 @@ impl Findings {
         missing.filter(|&(_, tests)| tests > 0).collect()
     }
 
-    fn usual_runs<'a>(
-        &'a self,
-        newest_first: impl Iterator<Item = &'a Push>,
-    ) -> BTreeMap<JobId, &'a Run> {
-        // One pull's many pushes would teach its own habits.
-        let mut heard = HashSet::default();
-        let complete = newest_first.filter(|push| push.jobs.is_some() && heard.insert(push.origin));
-        let recent: Vec<&Push> = complete.take(RECENT).collect();
-        let mut times = foldhash::HashMap::<JobId, usize>::default();
-        recent
-            .iter()
-            .flat_map(|push| push.jobs.iter().flatten())
-            .for_each(|&job| *times.entry(job).or_default() += 1);
-        times.retain(|_, times| recent.len() >= FEWEST_COMMITS && 10 * *times >= 9 * recent.len());
-        // A job that ran on nine in ten ran on one of the newest three.
-        let runs =
-            recent.iter().take(3).rev().flat_map(|push| &push.runs).map(|&run| self.run(run));
-        runs.filter(|run| times.contains_key(&run.job)).map(|run| (run.job, run)).collect()
-    }
-
     fn idle_jobs(&self, earlier: &[Push]) -> HashSet<JobId> {
         let runs = |push: &'_ Push| Vec::from_iter(push.runs.iter().map(|&run| self.run(run)));
         let is_green = |runs: &Vec<&Run>| {
             runs.iter().all(|run| matches!(run.state, RunState::Passed | RunState::Skipped))
         };
         let green = earlier.iter().rev().take(RECENT).map(runs).filter(is_green);
-        green.flatten().filter(|run| run.state == RunState::Skipped).map(|run| run.job).collect()
+        let (skipped, ran): (Vec<&Run>, Vec<&Run>) =
+            green.flatten().filter(|run| !run.fork).partition(|run| run.state == RunState::Skipped);
+        let ran = HashSet::from_iter(ran.iter().map(|run| matrix_name(&run.name)));
+        skipped
+            .iter()
+            .filter(|run| !ran.contains(matrix_name(&run.name)))
+            .map(|run| run.job)
+            .collect()
+    }
+
+    /// A pull's last word from each job that it now skips, where that was a failure which blocks.
+    fn failed_before_skip<'a>(
+        &'a self,
+        anchor: &Placed,
+        earlier: &[Push],
+        runs: &[Run],
+    ) -> Vec<&'a Run> {
+        let own =
+            earlier.iter().rev().filter(|push| push.origin == anchor.origin && !anchor.on_main());
+        let mut decided: HashSet<JobId> =
+            runs.iter().filter(|run| run.state != RunState::Skipped).map(|run| run.job).collect();
+        let mut failed = Vec::new();
+        for push in own {
+            let results = Vec::from_iter(
+                push.runs
+                    .iter()
+                    .map(|&run| self.run(run))
+                    .filter(|run| run.is_decided() && !decided.contains(&run.job)),
+            );
+            decided.extend(results.iter().map(|run| run.job));
+            failed.extend(results.into_iter().filter(|&old| {
+                runs.iter().any(|run| skips(run, old))
+                    && self.worst_cause([old]).is_some_and(|cause| cause.blocks(false))
+            }));
+        }
+        failed
     }
 
     /// The latest attempts among one commit's runs of a job, if they are like `run` and whole.
@@ -172,6 +204,7 @@ impl Findings {
             other.standing.latest
                 && other.is_decided()
                 && other.is_scheduled() == run.is_scheduled()
+                && !other.selection
         };
         let runs: Vec<Ix> = others.filter(|&other| is_like(self.run(other))).collect();
         let all = || runs.iter().map(|&run| self.run(run));
@@ -183,19 +216,39 @@ impl Findings {
 
     /// The latest attempts of a run's job on the nearest commit up to its base where it ran whole.
     pub fn base_runs(&self, run: &Run) -> Vec<Ix> {
-        let Some(placed) = self.index_of(run).map(|index| &self.runs()[index]) else {
-            return Vec::new();
-        };
-        let last = placed.position - Position::from(placed.on_main());
-        let before = self.branches[placed.branch].trusted.main_in(placed.lane, 0..=last);
-        let mut commits = before.chunk_by(|a, b| a.0 == b.0).rev();
-        commits
-            .find_map(|runs| self.whole_like(run, runs.iter().map(|&(_, run)| run)))
-            .unwrap_or_default()
+        self.earlier_runs(run).next().unwrap_or_default()
+    }
+
+    /// The same for each such commit, newest first.
+    pub(super) fn earlier_runs<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = Vec<Ix>> + 'a {
+        let before = self.index_of(run).map_or(&[][..], |index| {
+            let placed = &self.runs()[index];
+            let last = placed.position - Position::from(placed.on_main());
+            self.branches[placed.branch].trusted.main_in(placed.lane, 0..=last)
+        });
+        let commits = before.chunk_by(|a, b| a.0 == b.0).rev();
+        commits.filter_map(|runs| self.whole_like(run, runs.iter().map(|&(_, run)| run)))
+    }
+
+    /// The whole runs of a pull's job on the pulls before it, one push of each, newest first.
+    pub(super) fn runs_of_other_pulls<'a>(
+        &'a self,
+        placed: &'a Placed,
+    ) -> impl Iterator<Item = Vec<Ix>> + 'a {
+        let pulls = self.branches[placed.branch].pushes.pulls.iter().rev();
+        let mut heard = HashSet::from_iter([placed.origin]);
+        let earlier =
+            pulls.filter(|push| !placed.on_main() && self.run(push.runs[0]).at < placed.run().at);
+        earlier.filter(move |push| heard.insert(push.origin)).take(5 * RECENT).filter_map(|push| {
+            let is_sound = |&other: &Ix| {
+                self.run(other).job == placed.lane.job && self.runs()[other].is_evidence()
+            };
+            self.whole_like(placed.run(), push.runs.iter().copied().filter(is_sound))
+        })
     }
 
     /// Where the base has no such run, the newest whole one of any other change stands in.
-    fn stand_in_runs(&self, run: &Run) -> Option<Vec<Ix>> {
+    pub(super) fn stand_in_runs(&self, run: &Run) -> Option<Vec<Ix>> {
         let placed = &self.runs()[self.index_of(run)?];
         let pushes = &self.branches[placed.branch].pushes;
         let others = pushes
@@ -213,6 +266,9 @@ impl Findings {
 
     /// How many tests a run's job ran on its base, and in none of its shards and attempts among `runs`.
     fn tests_lacking(&self, run: &Run, runs: &[Run]) -> u64 {
+        if run.selection {
+            return 0;
+        }
         let Some(base) = Some(self.base_runs(run))
             .filter(|base| !base.is_empty())
             .or_else(|| self.stand_in_runs(run))
@@ -266,15 +322,9 @@ impl Findings {
             };
             let decisive = commits.iter().rev().map(|(_, indexes)| indexes).find(is_result)?;
             let (placed, &(last_seen, _)) = (&self.runs()[*decisive.last()?], commits.last()?);
-            let builds = pushes
-                .by_workflow
-                .get(&(placed.run().workflow.clone(), nightly))
-                .map_or(&[][..], Vec::as_slice);
-            let without_it = builds.partition_point(|&commit| commit < own)
-                - builds.partition_point(|&commit| commit <= last_seen);
-            if without_it >= if nightly { NIGHTLIES_UNTIL_REMOVED } else { BUILDS_UNTIL_REMOVED }
-                || placed.run().name == crate::forge::WHOLE_WORKFLOW
-            {
+            let is_removed =
+                removal(pushes, placed.run(), last_seen).is_some_and(|commit| commit <= own);
+            if is_removed || placed.run().name == WHOLE_WORKFLOW {
                 return None;
             }
             let worst = self.worst_cause(runs_at(decisive));
@@ -296,6 +346,49 @@ impl Findings {
         found.sort_by_key(|old| std::cmp::Reverse(self.index_of(old.placed.run())));
         found
     }
+
+    /// The commit of a branch with which a job counts as removed from its nightlies, or from its pushes.
+    pub fn removed_by(&self, branch: usize, job: JobId, nightly: bool) -> Option<&Placed> {
+        let pushes = &self.branches[branch].pushes;
+        let (last_seen, runs) = pushes.by_job.get(&(job, nightly))?.last()?;
+        let commit = removal(pushes, self.run(runs[0]), *last_seen)?;
+        Some(&self.runs()[*pushes.main[commit].runs.last()?])
+    }
+
+    /// A lane that has not run in the whole window is removed too, unless the branch has gone quiet.
+    pub(super) fn is_lane_removed(&self, branch: usize, lane: Lane) -> bool {
+        let pushes = &self.branches[branch].pushes;
+        // A job that runs only at night has just the one lane.
+        match [lane.nightly, true]
+            .into_iter()
+            .find(|&nightly| pushes.by_job.contains_key(&(lane.job, nightly)))
+        {
+            Some(nightly) => self.removed_by(branch, lane.job, nightly).is_some(),
+            None => pushes.main.len() >= BUILDS_UNTIL_REMOVED,
+        }
+    }
+}
+
+/// The number of the commit on which a run's workflow had gone on long enough without its job,
+/// which was last seen on the commit `last_seen`.
+fn removal(pushes: &Pushes, run: &Run, last_seen: usize) -> Option<usize> {
+    let builds = pushes.by_workflow.get(&(run.workflow.clone(), run.is_scheduled()))?;
+    let needed = if run.is_scheduled() { NIGHTLIES_UNTIL_REMOVED } else { BUILDS_UNTIL_REMOVED };
+    builds.get(builds.partition_point(|&commit| commit <= last_seen) + needed - 1).copied()
+}
+
+/// Whether a run says that another run's job was skipped: by itself, with its matrix, or with its
+/// whole workflow.
+pub fn skips(run: &Run, other: &Run) -> bool {
+    let is_whole_matrix = || {
+        run.name == matrix_name(&other.name)
+            || (run.name.contains("${{") && matrix_name(&run.name) == matrix_name(&other.name))
+    };
+    run.state == RunState::Skipped
+        && run.standing.latest
+        && (run.job == other.job
+            || (run.workflow == other.workflow
+                && (run.name == WHOLE_WORKFLOW || is_whole_matrix())))
 }
 
 /// Whether scheduled runs have stayed away for over twice their usual interval.

@@ -14,7 +14,7 @@ use crate::words::{Cause, Health, RunState};
 pub struct Outage<'a> {
     pub first_red: &'a Placed,
     pub from: Time,
-    /// The run that passed last, and when it ended.
+    /// The run that passed last, and when it ended; or the run with which a red job counts as removed.
     pub repair: Option<(&'a Placed, Time)>,
 }
 
@@ -45,6 +45,8 @@ impl Findings {
         }
         let mut all = Vec::new();
         for commits in lanes.into_values() {
+            let last = commits.values().flatten().next_back().map(|placed| placed.run());
+            let removal = last.and_then(|run| self.removed_by(branch, run.job, run.is_scheduled()));
             let mut open: Option<Outage<'_>> = None;
             for placed in commits.into_values() {
                 let runs: Vec<&Run> = placed.iter().map(|placed| placed.run()).collect();
@@ -68,7 +70,10 @@ impl Findings {
                     _ => {}
                 }
             }
-            all.extend(open);
+            all.extend(open.map(|outage| Outage {
+                repair: removal.map(|placed| (placed, placed.run().active_at.max(outage.from))),
+                ..outage
+            }));
         }
         all.sort_by_key(|outage| outage.from);
         let end = |outage: &Outage<'_>| outage.repair.map_or(Time(i64::MAX), |(_, at)| at);

@@ -132,7 +132,8 @@ impl Findings {
         let merges = |reason: &Reason| !matches!(reason, Reason::MadeFlaky { .. });
         for Failure { row, reason, .. } in self.failures([run]) {
             let mut known = brief.iter_mut().filter(|_| merges(&reason));
-            match known.find(|(_, other, _)| merges(other) && other.cause() == reason.cause()) {
+            let effect = |reason: &Reason| (reason.cause(), reason.leaves_untested());
+            match known.find(|(_, other, _)| merges(other) && effect(other) == effect(&reason)) {
                 Some((.., weight)) => *weight += 1,
                 None => brief.push((row, reason.into_owned(), 1)),
             }
@@ -149,8 +150,9 @@ impl Findings {
                 && (run.build.is_none() || run.build == summary.build)
                 && !self.is_summary(run.job)
         });
-        let failed =
-            self.failures(others.clone()).into_iter().map(|failure| (failure.cause(), failure.run));
+        let failures = self.failures(others.clone());
+        let leaves_untested = failures.iter().any(|failure| failure.reason.leaves_untested());
+        let failed = failures.iter().map(|failure| (failure.cause(), failure.run));
         // What has been run again since, or never ended, leaves the summary to be run again too.
         let outdated = others.filter(|run| match run.state {
             RunState::Failed => !run.is_failing() && run.attempt >= summary.attempt,
@@ -162,6 +164,7 @@ impl Findings {
         worst.map_or(Reason::NoHistory, |(cause, run)| Reason::Summary {
             cause,
             job: run.name.clone(),
+            leaves_untested,
         })
     }
 }

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Settings;
 use super::ledger::{Entry, Folio, Ledger, TestSet};
+use super::reverts::Reverts;
 use crate::commit::Commit;
 use crate::ids::{CommitId, JobId, Sha};
 use crate::job::Jobs;
@@ -88,6 +89,7 @@ pub struct Trunk {
     pub name: String,
     /// Oldest first.
     pub commits: Vec<Arc<Commit>>,
+    pub(super) reverts: Reverts,
 }
 
 impl Trunk {
@@ -138,6 +140,8 @@ impl Field {
                 .get(&(run.job, run.shard))
                 .filter(|_| run.implies_passes())
                 .filter(is_whole);
+            // A fork's own tests are in no such set.
+            let implied = implied.filter(|(named, _)| !run.fork || entry.ran.is_subset(named));
             let ran = implied.map_or(&entry.ran, |(named, _)| named);
             let set = sets.of(Arc::as_ptr(ran));
             if set == field.sets.len() {
@@ -214,7 +218,7 @@ fn implied_sets(runs: &[(&Folio, &Arc<Entry>)]) -> HashMap<Part, (Arc<TestSet>, 
     let partial = runs.iter().map(|(_, entry)| &entry.run).filter(|run| run.implies_passes());
     let mut sets: HashMap<_, (TestSet, u32)> =
         partial.map(|run| ((run.job, run.shard), Default::default())).collect();
-    for (_, entry) in runs {
+    for (_, entry) in runs.iter().filter(|(_, entry)| !entry.run.fork) {
         if let Some((set, most)) = sets.get_mut(&(entry.run.job, entry.run.shard)) {
             *set |= &*entry.ran;
             *most = entry.run.tests_run().max(*most);
@@ -225,7 +229,8 @@ fn implied_sets(runs: &[(&Folio, &Arc<Entry>)]) -> HashMap<Part, (Arc<TestSet>, 
 
 fn uses_of_hosts<'a>(runs: &[(&Folio, &'a Arc<Entry>)]) -> HashMap<&'a str, u32> {
     let mut uses = HashMap::default();
-    for host in runs.iter().filter_map(|(_, entry)| entry.run.runner.as_deref()) {
+    let own = runs.iter().map(|(_, entry)| &entry.run).filter(|run| !run.fork);
+    for host in own.filter_map(|run| run.runner.as_deref()) {
         *uses.entry(host).or_default() += 1;
     }
     uses
@@ -235,7 +240,7 @@ fn uses_of_hosts<'a>(runs: &[(&Folio, &'a Arc<Entry>)]) -> HashMap<&'a str, u32>
 fn machine(run: &Run, target: &Target, hosts: &HashMap<&str, u32>) -> Machine {
     match (&run.gpu_uuid, &run.runner, &run.pool) {
         (Some(card), ..) => Machine::Card(card.clone()),
-        (_, Some(host), pool) if pool.is_none() || hosts[&**host] > 1 => {
+        (_, Some(host), pool) if pool.is_none() || hosts.get(&**host) > Some(&1) => {
             Machine::Host(host.clone())
         }
         (_, _, Some(pool)) => Machine::Pool(pool.clone()),
@@ -267,7 +272,7 @@ impl<'a> Map<'a> {
         let trunk = |(name, commits): (&str, HashMap<_, &Arc<Commit>>)| {
             let mut commits: Vec<_> = commits.into_values().cloned().collect();
             commits.sort_by(|a, b| a.order().cmp(&b.order()));
-            Trunk { name: name.into(), commits }
+            Trunk { name: name.into(), reverts: Reverts::among(&commits), commits }
         };
         let tracked = commits.into_iter().filter(|(name, _)| settings.tracks(name));
         let mut trunks: Vec<Trunk> = tracked.map(trunk).collect();
@@ -302,7 +307,7 @@ impl<'a> Map<'a> {
         let siblings = || folio.entries.iter().map(|entry| &entry.run);
         let pull = match run.history() {
             Some(branch) => siblings()
-                .filter(|other| other.pr.is_some())
+                .filter(|other| other.pr.is_some() && !other.fork)
                 .min_by_key(|other| other.pr)
                 .or(self.pull_of_branch.get(branch).copied()),
             None => Some(run),

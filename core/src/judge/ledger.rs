@@ -10,9 +10,10 @@ use roaring::RoaringBitmap;
 use crate::commit::Commit;
 use crate::digest::Digest;
 use crate::faults::MachineFault;
-use crate::ids::{CommitId, TestId};
+use crate::ids::{CommitId, JobId, TestId};
 use crate::results::ResultSet;
 use crate::run::Run;
+use crate::signature::Signature;
 use crate::time::{DAY_MS, Time};
 use crate::words::Verdict;
 
@@ -26,7 +27,9 @@ pub type TestSet = RoaringBitmap;
 pub struct Row {
     pub test: TestId,
     /// Of the try that speaks for the others, as is `text`.
-    pub signature: i64,
+    pub signature: Signature,
+    /// Set if its message is specific enough for the tests of its suite to share.
+    pub suite_signature: Option<Signature>,
     pub text: Digest,
     pub tries: u32,
     /// No try passed.
@@ -41,9 +44,11 @@ pub struct Row {
     pub victim_of: Option<TestId>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     pub run: Run,
+    /// The job that it was sent as. The run's own is another if the job was renamed.
+    pub sent_job: JobId,
     /// Changes whenever the run or its results do.
     pub revision: i64,
     /// The tests that passed or failed. Runs that ran the same tests share one set.
@@ -105,7 +110,7 @@ impl Ledger {
             ids[result.verdict().min(Verdict::Passed) as usize].push(test.0);
         }
         let [skipped, xfailed, ran] = ids.map(|ids| self.share(&ids));
-        Entry { run, revision, ran, skipped, xfailed, rows }
+        Entry { sent_job: run.job, run, revision, ran, skipped, xfailed, rows }
     }
 
     fn share(&mut self, sorted: &[u32]) -> Arc<TestSet> {

@@ -8,6 +8,7 @@ use super::{Breakage, Findings, Hit, InJob, Ix, Lane, Origin, Record, Subject};
 use crate::commit::Commit;
 use crate::ids::{JobId, TestId};
 use crate::stats::Rate;
+use crate::time::Time;
 use crate::words::TestState;
 
 /// What holding up one pull counts as, beside machine time.
@@ -49,6 +50,11 @@ impl Flaking<'_> {
     pub fn flakes(&self) -> impl Iterator<Item = &Hit> {
         self.lanes.iter().flat_map(|lane| &lane.flakes)
     }
+
+    /// When it first flaked, which may be before the window.
+    pub fn first_flake_at(&self) -> Option<Time> {
+        self.lanes.iter().filter_map(|lane| lane.first_flake_at).min()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +65,7 @@ pub struct Regression<'a> {
     pub last_good: &'a Arc<Commit>,
     pub first_bad: &'a Arc<Commit>,
     pub fixed_by: Option<&'a Arc<Commit>>,
-    /// Nothing closed it, but its job has gone on without the test.
+    /// Nothing closed it, but its test was deleted or its job was removed.
     pub is_gone: bool,
 }
 
@@ -131,7 +137,7 @@ impl Findings {
         all.sort_by_key(|found| {
             (
                 !found.is_open(),
-                Reverse(found.breakage.first),
+                Reverse(found.first_bad.order()),
                 found.breakage.runs.first().copied(),
                 found.subject,
             )
@@ -150,30 +156,36 @@ impl Findings {
             .jobs
             .iter()
             .flat_map(|job| job.breakages.iter().map(move |breakage| (job.lane, breakage)));
-        breakages.filter(|(_, breakage)| breakage.is_regression).filter_map(
-            move |(lane, breakage)| {
-                Some(Regression {
-                    subject,
-                    lane,
-                    breakage,
-                    last_good: trunk.at(breakage.before)?,
-                    first_bad: trunk.at(breakage.first)?,
-                    fixed_by: breakage.end.and_then(|(position, _)| trunk.at(position)),
-                    is_gone: breakage.end.is_none()
-                        && subject.test().is_some()
-                        && self.has_gone_on(branch, lane, breakage),
-                })
-            },
-        )
+        breakages.filter_map(move |(lane, breakage)| {
+            let culprit = breakage.culprit.as_ref()?;
+            let is_deleted =
+                || subject.test().is_some_and(|test| self.is_deleted(branch, lane, test, breakage));
+            Some(Regression {
+                subject,
+                lane,
+                breakage,
+                last_good: &culprit.last_good,
+                first_bad: &culprit.first_bad,
+                fixed_by: breakage.end.and_then(|(position, _)| trunk.at(position)),
+                is_gone: breakage.end.is_none()
+                    && (is_deleted() || self.is_lane_removed(branch, lane)),
+            })
+        })
     }
 
-    fn has_gone_on(&self, branch: usize, lane: Lane, breakage: &Breakage) -> bool {
+    /// Whether a broken test's job has gone on without it. One that is skipped is still there.
+    fn is_deleted(&self, branch: usize, lane: Lane, test: TestId, breakage: &Breakage) -> bool {
         let shard = breakage.runs.last().map(|&run| self.run(run).shard);
         let later = self.branches[branch].trusted.main_in(lane, breakage.last + 1..=i32::MAX);
+        let last_listed =
+            later.iter().rfind(|&&(_, run)| self.runs()[run].entry.verdict(test).is_some());
+        let later =
+            &later[later.partition_point(|run| Some(run.0) <= last_listed.map(|last| last.0))..];
         let ran_tests = |run: Ix| {
             self.run(run).is_decided()
+                && !self.run(run).selection
                 && !self.tests_of(run).is_empty()
-                && Some(self.run(run).shard) == shard
+                && shard.is_none_or(|shard| self.run(run).shard == shard)
         };
         let commits: BTreeSet<_> = later
             .iter()

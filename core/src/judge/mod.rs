@@ -1,7 +1,7 @@
 //! Judges a project's recent history: what the machines caused, what is flaky, what broke, and
 //! whose fault each failure is. docs/judging.md gives the method.
 //!
-//! Findings are a pure function of the ledger, worked out whole each time, so the order in which
+//! Findings are a pure function of the ledger and the memory, worked out whole each time, so the order in which
 //! runs arrived cannot show in them.
 
 mod breakages;
@@ -9,37 +9,50 @@ mod causes;
 mod coverage;
 mod darkness;
 mod delivery;
+mod episodes;
 mod evidence;
 mod failures;
 mod field;
+mod followers;
 mod ledger;
 mod lists;
+mod machines;
 mod mass;
+mod memory;
+mod missing_tests;
 mod presence;
 mod pushes;
 mod quarantines;
 mod reason;
 mod records;
+mod renames;
+mod reverts;
 mod revivals;
 mod runners;
 mod series;
+mod sharing;
 mod states;
 mod summaries;
 #[cfg(test)]
 mod tests;
+mod usual_jobs;
 
 use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 
-pub use breakages::Breakage;
-pub use coverage::{Coverage, Inherited};
+pub use breakages::{Breakage, CulpritRange};
+pub use coverage::{Coverage, Inherited, skips};
 pub use darkness::{Dark, Dimming};
 pub use delivery::{Outage, Wait};
+pub use episodes::Basis;
 pub use failures::Failure;
 pub use field::{Ix, Lane, Machine, Origin, Placed, Position, Trunk};
 pub use ledger::{Entry, Folio, Ledger, Row, TestSet, WINDOW_DAYS};
 pub use lists::{Cost, Flaking, Regression, SECONDS_PER_HELD_PULL, SetupChange};
+pub use machines::Trust;
+pub use memory::{LastingRegression, MEMORY_DAYS, Memory, PastFlake, WeekMemory, WeekOfTests};
+pub use missing_tests::MissingTests;
 pub use quarantines::{Quarantines, Recovery};
 pub use reason::Reason;
 pub use records::{Record, Subject};
@@ -52,8 +65,10 @@ use crate::ids::{JobId, RunId};
 use crate::job::Jobs;
 use crate::rules::Glob;
 use crate::run::Run;
+use crate::signature::Signature;
 use field::Field;
-use mass::MassGroup;
+use machines::Machines;
+use memory::Past;
 use presence::Presence;
 use records::Lanes;
 
@@ -74,56 +89,6 @@ impl Settings {
     }
 }
 
-/// Only trusted runs are evidence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trust {
-    Trusted,
-    /// It ran on this runner while that was bad.
-    Suspect(usize),
-    /// It had a mass failure that no other run repeats.
-    Void,
-}
-
-/// What the machines did, on all branches.
-#[derive(Debug, Default)]
-struct Machines {
-    trust: Vec<Trust>,
-    groups: Vec<Vec<MassGroup>>,
-    strays: Vec<Vec<i64>>,
-    runners: Vec<Runner>,
-    /// The changes that lost a run to each signature.
-    voided: HashMap<i64, HashSet<Origin>>,
-}
-
-impl Machines {
-    fn new(field: &Field, jobs: &Jobs) -> Self {
-        let groups = mass::find(field);
-        let mut trust = vec![Trust::Trusted; groups.len()];
-        let mut voided = HashMap::<i64, HashSet<Origin>>::default();
-        for (run, placed) in field.runs.iter().enumerate() {
-            for group in groups[run].iter().filter(|group| !group.reproduced) {
-                trust[run] = Trust::Void;
-                voided
-                    .entry(group.signature)
-                    .or_default()
-                    .extend(placed.is_evidence().then_some(placed.origin));
-            }
-        }
-        let strays = runners::strays(field, &trust);
-        let runners = runners::find(field, jobs, &strays, &mut trust);
-        Self { trust, groups, strays, runners, voided }
-    }
-
-    fn died_together(&self, placed: &Placed, hit: Hit) -> Reason {
-        let group = self.groups[hit.run].iter().find(|group| group.signature == hit.signature);
-        let others = self.voided.get(&hit.signature).into_iter().flatten();
-        Reason::DiedTogether {
-            tests: group.map_or(0, |group| group.tests.len()),
-            seen: others.filter(|&&origin| origin != placed.origin).count(),
-        }
-    }
-}
-
 /// One tracked branch with its pulls.
 #[derive(Debug)]
 struct BranchFindings {
@@ -133,6 +98,7 @@ struct BranchFindings {
     /// The same without the sketches, which can be most of them.
     judged: Vec<(Subject, Arc<Record>)>,
     pushes: pushes::Pushes,
+    past: HashMap<Subject, Past>,
 }
 
 #[derive(Debug)]
@@ -145,12 +111,17 @@ pub struct Findings {
     summaries: HashSet<JobId>,
     branches: Vec<BranchFindings>,
     by_id: HashMap<RunId, Ix>,
+    /// The present id of each job that was renamed.
+    renames: HashMap<JobId, JobId>,
+    /// The tests that tracked branches had before the window.
+    earlier_tests: TestSet,
     /// By run, once asked for.
     briefs: Vec<OnceLock<failures::Brief>>,
 }
 
 impl Findings {
-    pub fn new(ledger: Ledger, jobs: Jobs, settings: Settings) -> Self {
+    pub fn new(mut ledger: Ledger, memory: &Memory, jobs: Jobs, settings: Settings) -> Self {
+        let renames = renames::apply(&mut ledger, &jobs, &settings);
         let field = Field::new(&ledger, &jobs, &settings);
         let mut findings = Self {
             machines: Machines::new(&field, &jobs),
@@ -158,6 +129,8 @@ impl Findings {
             by_id: field.runs.iter().map(|placed| placed.run().id).zip(0..).collect(),
             briefs: vec![OnceLock::new(); field.runs.len()],
             branches: Vec::new(),
+            earlier_tests: memory.tests_before(ledger.start),
+            renames,
             field,
             ledger,
             jobs,
@@ -165,11 +138,13 @@ impl Findings {
         };
         for branch in 0..findings.field.trunks.len() {
             let trusted = Presence::of_branch(&findings.field, &findings.machines.trust, branch);
-            let records = findings.judge_branch(branch, &trusted);
+            let name = &findings.field.trunks[branch].name;
+            let past = memory.before(name, findings.ledger.start, &findings.renames);
+            let records = findings.judge_branch(branch, &trusted, &past);
             let pushes = pushes::Pushes::new(&findings.field, branch);
             let judged = records.iter().filter(|(_, record)| record.lanes != Lanes::None);
             let judged = judged.map(|(&subject, record)| (subject, record.clone())).collect();
-            findings.branches.push(BranchFindings { trusted, records, judged, pushes });
+            findings.branches.push(BranchFindings { trusted, records, judged, pushes, past });
         }
         findings
     }
@@ -196,8 +171,13 @@ impl Findings {
     }
 
     /// Whether a run's failures with this signature include one that no other machine has had.
-    pub fn is_stray(&self, run: Ix, signature: i64) -> bool {
+    pub fn is_stray(&self, run: Ix, signature: Signature) -> bool {
         self.machines.strays[run].contains(&signature)
+    }
+
+    /// Whether a job goes on under another name.
+    pub fn is_renamed(&self, job: JobId) -> bool {
+        self.renames.contains_key(&job)
     }
 
     pub fn runners(&self) -> &[Runner] {

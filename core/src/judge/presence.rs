@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Trust;
-use super::field::{Field, Ix, Lane, Origin, Position};
+use super::field::{Field, Ix, Lane, Origin, Placed, Position};
 use super::ledger::TestSet;
 use crate::ids::TestId;
 
@@ -44,9 +44,10 @@ pub struct LaneRuns {
 pub struct Presence(pub Vec<LaneRuns>);
 
 impl Presence {
+    /// A void run is among them: only the tests that it lost have no result there.
     pub fn of_branch(field: &Field, trust: &[Trust], branch: usize) -> Self {
         let runs = (0..field.runs.len()).filter(|&run| field.runs[run].branch == branch);
-        Self::of(field, runs.filter(|&run| trust[run] == Trust::Trusted))
+        Self::of(field, runs.filter(|&run| !matches!(trust[run], Trust::Suspect(_))))
     }
 
     pub fn of(field: &Field, runs: impl Iterator<Item = Ix>) -> Self {
@@ -54,7 +55,7 @@ impl Presence {
         runs.sort_by_key(|&run| (field.runs[run].lane, field.runs[run].position, run));
         let lane = |runs: &[Ix]| {
             let placed = || runs.iter().map(|&run| (&field.runs[run], run));
-            let positions = |wanted: fn(&super::field::Placed) -> bool| {
+            let positions = |wanted: fn(&Placed) -> bool| {
                 placed()
                     .filter(|(placed, _)| wanted(placed))
                     .map(|(placed, run)| (placed.position, run))
@@ -84,6 +85,12 @@ impl Presence {
             by_origin: kept(&runs.by_origin, &has),
         });
         Self(lanes.filter(|runs| !runs.by_origin.is_empty()).collect())
+    }
+
+    /// The runs of a run's change in its lane, oldest first.
+    pub fn of_change(&self, placed: &Placed) -> impl Iterator<Item = Ix> {
+        let found = self.0.binary_search_by_key(&placed.lane, |runs| runs.lane);
+        found.into_iter().flat_map(|index| self.0[index].of(placed.origin))
     }
 
     /// Empty for a lane that has not run.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::field::{Field, Ix, Origin};
 use super::records::failed_as_a_whole;
@@ -17,8 +17,9 @@ pub struct Push {
     pub origin: Origin,
     pub runs: Vec<Ix>,
     pub active_at: Time,
-    /// The jobs that ran, unless something cut the push short. Nightlies are left out.
-    pub jobs: Option<HashSet<JobId>>,
+    /// The jobs that ran, each with a run, unless something cut the push short or it is a fork's.
+    /// Nightlies are left out.
+    pub jobs: Option<Vec<(JobId, Ix)>>,
 }
 
 /// With each commit's number on its branch.
@@ -53,9 +54,15 @@ impl Pushes {
             let cuts_short = |run: &Run| {
                 is_unfinished(run) || (run.is_failing() && (has_skips || failed_as_a_whole(run)))
             };
-            let counts = by_day().next().is_some() && !by_day().any(cuts_short);
+            let counts =
+                by_day().next().is_some() && !by_day().any(|run| run.fork || cuts_short(run));
             let jobs = counts.then(|| {
-                by_day().filter(|run| run.state != RunState::Skipped).map(|run| run.job).collect()
+                let has_run = |run: &Run| !run.is_scheduled() && run.state != RunState::Skipped;
+                let own = runs
+                    .iter()
+                    .map(|&run| (field.runs[run].run(), run))
+                    .filter(|(run, _)| has_run(run));
+                own.map(|(run, index)| (run.job, index)).collect()
             });
             let (active_at, is_queued) = (
                 all().map(|run| run.active_at).max().unwrap_or_default(),

@@ -21,11 +21,16 @@ pub enum Reason {
     BaseFailedToo {
         commit: Sha,
     },
+    /// A job failed with no error to compare, and so did its base.
+    BaseFailedSomehow {
+        commit: Sha,
+    },
     /// It excuses nothing, since the change may be what broke the branch.
     BranchFailsToo {
         cause: Cause,
         since: Sha,
-        is_base_known: bool,
+        /// The base has a result for the test, and it is no such failure.
+        base_has_result: bool,
     },
     /// This commit is the first of a regression.
     BrokeHere {
@@ -33,10 +38,29 @@ pub enum Reason {
     },
     /// Over half of the run failed as it does on the base.
     NothingTested,
-    /// `seen` is how many other changes lost a run to the same signature.
-    DiedTogether {
+    /// A mass failure that no other run repeats.
+    FailedTogether {
         tests: u64,
-        seen: usize,
+    },
+    /// A mass failure on code that passed on another runner.
+    PassedOnAnotherRunner,
+    FollowsRunner {
+        name: String,
+    },
+    /// It passed on the same code too, and this is its only failure since.
+    FlakedOnSameCode,
+    /// The same, where something speaks against a flake.
+    PassedOnSameCode {
+        is_lone: bool,
+    },
+    SuiteFlakes {
+        episodes: usize,
+    },
+    /// A job failed with no failed test and no known error, so nothing shows that it is the usual.
+    NoErrorToCompare,
+    /// One failure on a branch, which no other job or run bears out yet.
+    Unconfirmed {
+        before: Rate,
     },
     MachineFault,
     BadRunner {
@@ -59,6 +83,8 @@ pub enum Reason {
     KnownFlake {
         here: Rate,
         elsewhere: u64,
+        /// Episodes in its job before the window.
+        remembered: usize,
     },
     TooLittleHistory {
         before: Rate,
@@ -69,6 +95,7 @@ pub enum Reason {
     Summary {
         cause: Cause,
         job: String,
+        leaves_untested: bool,
     },
     Quarantined {
         reason: String,
@@ -81,24 +108,53 @@ impl Reason {
         match self {
             Self::BaseIsBroken { .. }
             | Self::NeverPassedOnBase { .. }
-            | Self::BaseFailedToo { .. } => Cause::BrokenOnBase,
-            Self::DiedTogether { seen: 2.., .. }
-            | Self::NothingTested
+            | Self::BaseFailedToo { .. }
+            | Self::BaseFailedSomehow { .. }
+            | Self::NothingTested => Cause::BrokenOnBase,
+            Self::PassedOnAnotherRunner
+            | Self::FollowsRunner { .. }
             | Self::MachineFault
             | Self::BadRunner { .. } => Cause::Infra,
             Self::BrokeHere { .. }
             | Self::Added
             | Self::Unexplained { .. }
             | Self::MadeFlaky { .. } => Cause::New,
-            Self::KnownFlake { .. } => Cause::Flaky,
+            Self::KnownFlake { .. } | Self::FlakedOnSameCode | Self::SuiteFlakes { .. } => {
+                Cause::Flaky
+            }
             Self::Summary { cause, .. } | Self::BranchFailsToo { cause, .. } => *cause,
             Self::Quarantined { .. } => Cause::Quarantined,
-            Self::DiedTogether { .. }
+            Self::FailedTogether { .. }
+            | Self::PassedOnSameCode { .. }
+            | Self::NoErrorToCompare
+            | Self::Unconfirmed { .. }
             | Self::NoHistory
             | Self::AmongStrays
             | Self::TooLittleHistory { .. }
             | Self::OutsideWindow => Cause::Unknown,
         }
+    }
+
+    /// Whether the base is to blame, and yet the run shows nothing about the change.
+    pub fn leaves_untested(&self) -> bool {
+        matches!(
+            self,
+            Self::NothingTested
+                | Self::BaseFailedSomehow { .. }
+                | Self::Summary { leaves_untested: true, .. }
+        )
+    }
+
+    /// Whether it blocks for one failure, in one run of one job, of a test that has passed before.
+    pub(super) fn is_lone_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::Unexplained { runs: 1, jobs: 1, .. }
+                | Self::TooLittleHistory { runs: 1, jobs: 1, .. }
+                | Self::PassedOnSameCode { is_lone: true }
+                | Self::Unconfirmed { .. }
+                | Self::AmongStrays
+        )
     }
 }
 
@@ -142,11 +198,16 @@ impl fmt::Display for Reason {
             Self::BaseFailedToo { commit } => {
                 write!(f, "Failed this way on the base too, at {}.", commit.short())
             }
-            Self::BranchFailsToo { since, is_base_known, .. } => write!(
+            Self::BaseFailedSomehow { commit } => write!(
                 f,
-                "The branch fails this way too, since {}, but this change's base is {}.",
+                "The job failed on the base too, at {}, but there is no error to compare.",
+                commit.short()
+            ),
+            Self::BranchFailsToo { since, base_has_result, .. } => write!(
+                f,
+                "The branch fails this way too, since {}, but this change's base {}.",
                 since.short(),
-                if *is_base_known { "older" } else { "unknown" }
+                if *base_has_result { "is older" } else { "has no result to compare" }
             ),
             Self::BrokeHere { runs } => {
                 write!(f, "Passed before this commit, and then failed {}.", count(*runs, "time"))
@@ -154,12 +215,34 @@ impl fmt::Display for Reason {
             Self::NothingTested => {
                 write!(f, "Most of the run fails as it does on the base, so nothing was tested.")
             }
-            Self::DiedTogether { tests, seen } => {
-                write!(f, "{} died together", count(*tests, "test"))?;
-                if *seen > 1 {
-                    write!(f, ", as they have on {seen} other changes")?;
-                }
-                write!(f, "; run it again.")
+            Self::FailedTogether { tests } => write!(
+                f,
+                "{} failed with the same error, which no other run repeats. Run it again to tell the code from the machine.",
+                count(*tests, "test")
+            ),
+            Self::PassedOnAnotherRunner => {
+                write!(f, "The same code passed on another runner; run it again.")
+            }
+            Self::FollowsRunner { name } => {
+                write!(f, "It fails this way only on {name}; run it again.")
+            }
+            Self::FlakedOnSameCode => write!(f, "It also passed in this job on the same code."),
+            Self::PassedOnSameCode { .. } => write!(
+                f,
+                "It passed in this job on the same code, so look for what else differs between the runs."
+            ),
+            Self::SuiteFlakes { episodes } => {
+                write!(
+                    f,
+                    "Tests of its suite have flaked with this message {} here.",
+                    count(*episodes, "time")
+                )
+            }
+            Self::NoErrorToCompare => {
+                write!(f, "There is no error to compare with its earlier failures; run it again.")
+            }
+            Self::Unconfirmed { before } => {
+                write!(f, "{}. No other job or run confirms it yet.", record(*before))
             }
             Self::MachineFault => write!(f, "The error lays it on the machine; run it again."),
             Self::BadRunner { name } => {
@@ -179,7 +262,12 @@ impl fmt::Display for Reason {
                 f,
                 "Unrelated tests failed in this one run, as on a bad machine; run it again."
             ),
-            Self::KnownFlake { here: Rate { count: 0, .. }, elsewhere } => {
+            Self::KnownFlake {
+                here: Rate { count: 0, .. }, remembered: remembered @ 1.., ..
+            } => {
+                write!(f, "Flaked this way {} here, over a month ago.", count(*remembered, "time"))
+            }
+            Self::KnownFlake { here: Rate { count: 0, .. }, elsewhere, .. } => {
                 write!(f, "Flaked this way {} in other jobs.", count(*elsewhere, "time"))
             }
             Self::KnownFlake { here, .. } => write!(f, "{}.", record(*here)),

@@ -6,9 +6,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::Trust;
 use super::field::{Field, Ix, Machine};
+use super::followers::Followers;
 use super::ledger::Row;
 use crate::ids::{JobId, TestId};
 use crate::job::Jobs;
+use crate::signature::Signature;
 use crate::stats::Rate;
 use crate::target::Target;
 use crate::time::Time;
@@ -51,7 +53,7 @@ impl Runner {
 }
 
 /// For each run, the signatures of its strays: failures that no other machine has shown.
-pub fn strays(field: &Field, trust: &[Trust]) -> Vec<Vec<i64>> {
+pub fn strays(field: &Field, trust: &[Trust]) -> Vec<Vec<Signature>> {
     /// Where a failure was seen: its first run, and whether any other run or machine has it.
     struct Seen {
         run: Ix,
@@ -59,7 +61,7 @@ pub fn strays(field: &Field, trust: &[Trust]) -> Vec<Vec<i64>> {
         elsewhere: bool,
     }
     let sound = || field.runs.iter().enumerate().filter(|&(run, _)| trust[run] != Trust::Void);
-    let mut seen = HashMap::<(TestId, i64), Seen>::default();
+    let mut seen = HashMap::<(TestId, Signature), Seen>::default();
     let (mut by_job, mut by_machine) = (HashMap::<JobId, usize>::default(), HashMap::default());
     for (run, placed) in sound().filter(|(_, placed)| placed.is_evidence()) {
         if placed.run().has_report {
@@ -90,7 +92,13 @@ pub fn strays(field: &Field, trust: &[Trust]) -> Vec<Vec<i64>> {
 }
 
 /// Finds every named machine's bad periods, and marks the runs in them as suspect.
-pub fn find(field: &Field, jobs: &Jobs, strays: &[Vec<i64>], trust: &mut [Trust]) -> Vec<Runner> {
+pub fn find(
+    field: &Field,
+    jobs: &Jobs,
+    strays: &[Vec<Signature>],
+    followers: &Followers,
+    trust: &mut [Trust],
+) -> Vec<Runner> {
     let cleared_elsewhere = cleared_elsewhere(field);
     let mut targets = BTreeMap::<&Target, BTreeMap<usize, Vec<Ix>>>::new();
     for (run, placed) in field.runs.iter().enumerate() {
@@ -105,15 +113,20 @@ pub fn find(field: &Field, jobs: &Jobs, strays: &[Vec<i64>], trust: &mut [Trust]
         for (run, own) in
             machines.values().flat_map(|runs| runs.iter().map(|&run| (run, runs.len())))
         {
-            // Without peers that go on passing, a void run may as well be the code's doing.
-            dirty[run] = strays[run].len() >= 2
-                || (trust[run] == Trust::Void && all - own >= FEWEST_PEERS)
+            // Without peers that go on passing, such failures may as well be the code's doing.
+            let entry = &field.runs[run].entry;
+            let can_tell = all - own >= FEWEST_PEERS
+                || entry.run.standing.passed_on_rerun
+                || entry.run.counts.failed == 0;
+            dirty[run] = (can_tell && (strays[run].len() >= 2 || trust[run] == Trust::Void))
+                || followers.contains_key(&run)
                 || cleared_elsewhere.contains(&run)
                 || field.runs[run].entry.shows_a_machine_fault();
         }
     }
     let rate = |runs: &[Ix]| Rate::of(runs.iter().map(|&run| dirty[run]));
-    let (names, mut runners) = (names(field), Vec::new());
+    let names = names(field);
+    let mut runners = Vec::new();
     for (target, machines) in targets {
         let all: Rate = machines.values().map(|runs| rate(runs)).sum();
         for (machine, runs) in machines {
@@ -166,7 +179,11 @@ fn cleared_elsewhere(field: &Field) -> HashSet<Ix> {
             .push(index);
     }
     let mut found = HashSet::default();
-    for pass in field.runs.iter().filter(|placed| placed.run().state == RunState::Passed) {
+    for pass in field
+        .runs
+        .iter()
+        .filter(|placed| placed.run().state == RunState::Passed && placed.is_evidence())
+    {
         let failures = cleared.get(&(pass.commit.id, pass.lane.job, pass.run().shard));
         found.extend(
             failures.into_iter().flatten().filter(|&&run| field.runs[run].machine != pass.machine),

@@ -4,45 +4,51 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashSet;
 
-use super::breakages::Breakage;
+use super::breakages::{Breakage, LONG_STREAK};
+use super::episodes::{Basis, Episodes, Occasion};
 use super::evidence;
-use super::field::{Field, Ix, Lane, Origin, Position};
+use super::field::{Field, Ix, Lane, NOWHERE, Origin, Position};
+use super::memory::{LastingRegression, Past, PastFlake};
 use super::presence::{EVERYWHERE, LaneRuns, Presence, within};
+use super::reverts::Revert;
+use crate::signature::Signature;
 use crate::stats::Rate;
 
 /// A row, without the test that it is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Hit {
     pub run: Ix,
-    pub signature: i64,
+    pub signature: Signature,
+    /// Set if what is known of this message in its suite bears on it.
+    pub suite_signature: Option<Signature>,
     pub tries: u32,
     pub hard: bool,
     pub kind: Kind,
+    /// A job failed with no failed test and no error that can be recognised.
+    pub is_unexplained: bool,
 }
 
+/// What a failure can be evidence of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Plain,
-    Mass {
+    /// Many tests failed with it. It can be part of a breakage, but is no flake.
+    Together {
+        /// Over half of the run failed in this way.
         total: bool,
     },
-    /// The machine's fault, and so no result.
+    /// It is part of a mass failure that no other run repeats, and so no result.
+    Lost,
+    /// Its message lays it on the machine, so it is no result.
     Machine,
+    /// It comes on one runner only, so it is no result.
+    Runner,
 }
 
 impl Kind {
     pub fn is_result(self) -> bool {
-        self != Self::Machine
+        matches!(self, Self::Plain | Self::Together { .. })
     }
-}
-
-/// Flakes that may have one cause count once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Occasion {
-    Change(Origin),
-    /// By its first position.
-    Spell(Position),
-    Run(Ix),
 }
 
 /// A row that is evidence.
@@ -54,6 +60,10 @@ pub struct Noted {
     pub occasion: Occasion,
     /// The test also passed on that code in that job.
     pub passed_too: bool,
+    /// It failed once between two passes, on a commit where its job's other lane passed it.
+    pub passed_in_other_lane: bool,
+    /// It is in a spell that a revert may have ended.
+    pub reverted: bool,
     /// It is a flake, unless a breakage sets it aside.
     pub flaked: bool,
     pub set_aside: bool,
@@ -68,6 +78,14 @@ impl Noted {
         matches!(self.origin, Origin::Main(_))
     }
 
+    pub fn basis(&self) -> Basis {
+        match (self.passed_too || self.passed_in_other_lane, self.on_main()) {
+            (false, _) => Basis::Neighbours,
+            (true, false) => Basis::SamePull,
+            (true, true) => Basis::SameCommit,
+        }
+    }
+
     pub fn is_red(&self) -> bool {
         self.on_main() && !self.passed_too && self.hit.kind.is_result()
     }
@@ -80,6 +98,7 @@ pub struct Spell {
     pub last: Position,
     /// The run that passed again.
     pub end: Option<(Position, Ix)>,
+    pub revert: Revert,
 }
 
 /// The test in one lane.
@@ -91,6 +110,8 @@ pub struct Track<'a> {
     pub breakages: Vec<Breakage>,
     /// The first commit of the branch on which it passed.
     pub first_pass: Option<Position>,
+    /// The regression that was open when the window began.
+    pub remembered: Option<&'a LastingRegression>,
 }
 
 /// What is being judged, which cannot be evidence about itself.
@@ -130,18 +151,20 @@ pub struct Series<'a> {
     pub hits: &'a [Hit],
     /// In order of lane.
     pub tracks: Vec<Track<'a>>,
+    pub past: &'a Past,
 }
 
 impl<'a> Series<'a> {
-    pub fn new(field: &'a Field, presence: &'a Presence, hits: &'a [Hit]) -> Self {
-        let track = |runs| Track {
+    pub fn new(field: &'a Field, presence: &'a Presence, hits: &'a [Hit], past: &'a Past) -> Self {
+        let track = |runs: &'a LaneRuns| Track {
             runs,
             rows: Vec::new(),
             spells: Vec::new(),
             breakages: Vec::new(),
             first_pass: None,
+            remembered: past.regressions.iter().find(|open| open.lane == runs.lane),
         };
-        let mut series = Self { field, hits, tracks: presence.0.iter().map(track).collect() };
+        let mut series = Self { field, hits, past, tracks: presence.0.iter().map(track).collect() };
         for &hit in hits {
             let placed = &field.runs[hit.run];
             let Some(index) = series.track(placed.lane) else { continue };
@@ -160,12 +183,15 @@ impl<'a> Series<'a> {
                     Occasion::Change(placed.origin)
                 },
                 passed_too,
+                passed_in_other_lane: false,
+                reverted: false,
                 flaked: hit.kind == Kind::Plain && (passed_too || placed.on_main()),
                 set_aside: false,
             });
         }
         for index in 0..series.tracks.len() {
             series.tracks[index].rows.sort_by_key(|row| row.position);
+            series.join_runs_of_one_commit(index);
             series.find_spells(index);
         }
         series
@@ -207,8 +233,26 @@ impl<'a> Series<'a> {
         !hit.hard || same_code.clone().any(|run| !failed(run) && !is_beside_a_failure(run))
     }
 
+    /// Whether the test passed on a failure's code in its job's other lane: at night, if it failed on a push.
+    pub fn passed_in_other_lane(&self, hit: Hit) -> bool {
+        let lane = self.field.runs[hit.run].lane;
+        let other = self.track(Lane { nightly: !lane.nightly, ..lane });
+        other.is_some_and(|other| self.passed_too(self.tracks[other].runs, hit))
+    }
+
+    /// Whether the test passed on a failure's code in its job, on another machine.
+    pub fn passed_on_another_machine(&self, runs: &LaneRuns, hit: Hit) -> bool {
+        let own = &self.field.runs[hit.run];
+        runs.of(own.origin).filter(|&run| self.hit(run).is_none()).any(|run| {
+            let other = &self.field.runs[run];
+            other.commit.id == own.commit.id
+                && other.machine != own.machine
+                && other.run().tests_same_code(own.run())
+        })
+    }
+
     /// The branch's results from a position on.
-    fn results_from(
+    pub fn results_from(
         &self,
         runs: &'a LaneRuns,
         from: Position,
@@ -235,19 +279,81 @@ impl<'a> Series<'a> {
             let end = self.results_from(runs, red + 1).next();
             match spells.last_mut().filter(|spell| spell.end.is_some_and(|(next, _)| next == red)) {
                 Some(spell) => (spell.last, spell.end) = (red, end),
-                None => spells.push(Spell { first: red, last: red, end }),
+                None => spells.push(Spell { first: red, last: red, end, revert: Revert::None }),
             }
         }
         let mut positions = self.results_from(runs, Position::MIN).map(|(position, _)| position);
         let first_pass = positions.find(|position| reds.binary_search(position).is_err());
         drop(positions);
-        let track = &mut self.tracks[index];
-        for row in track.rows.iter_mut().filter(|row| row.is_red()) {
-            let spell = spells[spells.partition_point(|spell| spell.last < row.position)];
-            row.occasion = Occasion::Spell(spell.first);
+        for spell in &mut spells {
+            self.weigh_spell(index, spell);
         }
-        (track.spells, track.first_pass) = (spells, first_pass);
+        self.tracks[index].spells = spells;
+        self.tracks[index].first_pass = first_pass;
         self.join_lead_ins(index);
+    }
+
+    /// Makes a spell's rows one episode, and notes what speaks for and against its being a flake.
+    fn weigh_spell(&mut self, index: usize, spell: &mut Spell) {
+        let track = &self.tracks[index];
+        let range = spell.first..=spell.last;
+        let reds = Vec::from_iter(
+            track.rows_in(&range).iter().filter(|row| row.is_red()).map(|row| row.hit),
+        );
+        let before = self.last_result(track.runs, spell.first - 1).map(|(position, _)| position);
+        if let Some((end, run)) = spell.end {
+            let trunk = &self.field.trunks[self.field.runs[run].branch];
+            spell.revert =
+                trunk.revert([before.unwrap_or(spell.first - 1), spell.first], [spell.last, end]);
+        }
+        let occasion = Occasion::Spell {
+            from: before.unwrap_or(NOWHERE) + 1,
+            to: spell.end.map_or(Position::MAX, |(end, _)| end - 1),
+        };
+        let is_together = reds.iter().any(|hit| hit.kind != Kind::Plain);
+        let passed_in_other_lane =
+            matches!(reds[..], [only] if spell.end.is_some() && self.passed_in_other_lane(only));
+        let rows = &mut self.tracks[index].rows;
+        let start = rows.partition_point(|row| row.position < spell.first);
+        for row in rows[start..]
+            .iter_mut()
+            .take_while(|row| row.position <= spell.last)
+            .filter(|row| row.is_red())
+        {
+            row.occasion = occasion;
+            row.flaked &= !is_together;
+            row.reverted = spell.revert != Revert::None;
+            row.passed_in_other_lane = passed_in_other_lane;
+        }
+    }
+
+    /// On a commit that ran many times, failed runs in a row are one episode. If the test passed
+    /// there and then only failed, something besides the code has broken it, such as a new driver.
+    fn join_runs_of_one_commit(&mut self, index: usize) {
+        let runs = self.tracks[index].runs;
+        let mut rows = std::mem::take(&mut self.tracks[index].rows);
+        for on_commit in rows.chunk_by_mut(|a, b| a.position == b.position) {
+            let position = on_commit[0].position;
+            let order = runs.main_in(position..=position);
+            let place = |row: &Noted| order.partition_point(|&(_, run)| run < row.hit.run);
+            let mut failed = Vec::from_iter(
+                on_commit.iter_mut().filter(|row| row.on_main() && row.hit.hard && row.passed_too),
+            );
+            let count = failed.len();
+            for streak in failed.chunk_by_mut(|a, b| place(a) + 1 == place(b)) {
+                let is_last = place(streak[streak.len() - 1]) + 1 == order.len();
+                let has_broken = is_last
+                    && streak.len() == count
+                    && count >= LONG_STREAK
+                    && self.last_result(runs, position - 1).is_some();
+                let occasion = Occasion::Run(streak[0].hit.run);
+                for row in streak {
+                    row.occasion = occasion;
+                    row.passed_too = !has_broken;
+                }
+            }
+        }
+        self.tracks[index].rows = rows;
     }
 
     /// Failures that follow a commit's last pass and run on into a spell are the start of that
@@ -299,15 +405,15 @@ impl<'a> Series<'a> {
         (greens - own.count()) as u64
     }
 
-    /// For each track, how often the test has flaked with this signature, while it did.
+    /// For each track, how often the test has flaked with some signatures, while it did.
     pub fn rates(
         &self,
-        signature: i64,
+        wanted: impl Fn(Signature) -> bool,
         judged: &RangeInclusive<Position>,
         excluded: &Excluded,
     ) -> Vec<Rate> {
         let rate = |track: &Track<'_>| {
-            let mut flakes = track.flakes(excluded).filter(|row| row.hit.signature == signature);
+            let mut flakes = track.flakes(excluded).filter(|row| wanted(row.hit.signature));
             let (mut count, mut range) = (0, EVERYWHERE);
             if let Some(first) = flakes.next() {
                 let (mut last, mut repeats) = (first.position, false);
@@ -361,7 +467,7 @@ impl<'a> Series<'a> {
     /// The flakes with some signatures, each with its track.
     pub fn flakes_like(
         &self,
-        wanted: impl Fn(i64) -> bool,
+        wanted: impl Fn(Signature) -> bool,
         excluded: &Excluded,
     ) -> Vec<(usize, &Noted)> {
         let all = self.tracks.iter().enumerate();
@@ -369,9 +475,45 @@ impl<'a> Series<'a> {
             all.flat_map(|(index, track)| track.flakes(excluded).map(move |row| (index, row)));
         all.filter(|(_, row)| wanted(row.hit.signature)).collect()
     }
+
+    /// The remembered flakes with some signatures.
+    pub fn past_flakes(
+        &self,
+        wanted: impl Fn(Signature) -> bool,
+        excluded: &Excluded,
+    ) -> Vec<&'a PastFlake> {
+        let is_excluded = |flake: &PastFlake| {
+            flake.pull.is_some_and(|pull| excluded.origin == Some(Origin::Pull(pull)))
+        };
+        self.past
+            .flakes
+            .iter()
+            .filter(|flake| wanted(flake.signature) && !is_excluded(flake))
+            .collect()
+    }
+
+    /// Of the flakes with some signatures in any job, recent and remembered.
+    pub fn episodes(&self, wanted: impl Fn(Signature) -> bool, excluded: &Excluded) -> Episodes {
+        let recent = self.flakes_like(&wanted, excluded).into_iter().map(|(_, row)| row);
+        Episodes::count(recent, self.past_flakes(&wanted, excluded))
+    }
+
+    /// Of those in the job of one lane.
+    pub fn episodes_in(
+        &self,
+        lane: Lane,
+        wanted: impl Fn(Signature) -> bool,
+        excluded: &Excluded,
+    ) -> Episodes {
+        let tracks = self.tracks.iter().filter(|track| track.runs.lane.job == lane.job);
+        let recent =
+            tracks.flat_map(|track| track.flakes(excluded)).filter(|row| wanted(row.hit.signature));
+        let past = self.past_flakes(&wanted, excluded).into_iter();
+        Episodes::count(recent, past.filter(|flake| flake.job == lane.job))
+    }
 }
 
-impl Track<'_> {
+impl<'a> Track<'a> {
     fn greens_in(&self, range: &RangeInclusive<Position>) -> usize {
         self.runs.all_in(range).len() - self.rows_in(range).len()
     }
@@ -380,16 +522,24 @@ impl Track<'_> {
         within(&self.rows, range, |row| row.position)
     }
 
-    pub fn flakes<'s>(&'s self, excluded: &Excluded) -> impl Iterator<Item = &'s Noted> + use<'s> {
+    pub fn flakes<'s>(
+        &'s self,
+        excluded: &Excluded,
+    ) -> impl Iterator<Item = &'s Noted> + use<'s, 'a> {
         let excluded = excluded.clone();
         self.rows
             .iter()
             .filter(move |row| row.is_flake() && !excluded.covers(row.origin, row.position))
     }
 
-    /// It has results on the branch, and none passed.
+    /// It has results on the branch, and is not known to have passed there.
     pub fn never_passed(&self) -> bool {
-        self.first_pass.is_none() && !self.spells.is_empty()
+        self.first_pass.is_none() && !self.spells.is_empty() && self.remembered.is_none()
+    }
+
+    /// The remembered regression that a spell goes on with, since no pass lies between them.
+    pub fn regression_reaching(&self, spell: Spell) -> Option<&'a LastingRegression> {
+        self.remembered.filter(|_| self.first_pass.is_none_or(|pass| spell.first < pass))
     }
 }
 
@@ -408,13 +558,4 @@ pub fn evidence_against(
     };
     let alike = alike.iter().map(|(track, tries)| ln_chance(Some(*track), tries));
     evidence::evidence(ln_chance(own.0, own.1), alike, quiet)
-}
-
-pub fn occasions<'a>(flakes: impl IntoIterator<Item = &'a Noted>) -> usize {
-    flakes.into_iter().map(|row| row.occasion).collect::<HashSet<_>>().len()
-}
-
-/// Whether flakes amount to a flaky test in one job: two occasions there, or one of three in all.
-pub fn amounts_to_flaky(here: usize, everywhere: usize) -> bool {
-    here >= 2 || (here == 1 && everywhere >= 3)
 }

@@ -3,10 +3,14 @@
 use foldhash::HashSet;
 
 use super::breakages::Breakage;
+use super::episodes::Episodes;
 use super::field::{Ix, Lane, Position};
+use super::memory::LastingRegression;
 use super::presence::EVERYWHERE;
-use super::series::{Excluded, Hit, Noted, Proof, Series, amounts_to_flaky};
+use super::series::{Excluded, Hit, Noted, Proof, Series};
+use crate::signature::Signature;
 use crate::stats::Rate;
+use crate::time::Time;
 use crate::words::TestState;
 
 #[derive(Debug)]
@@ -15,6 +19,8 @@ pub struct InJob {
     pub state: TestState,
     /// Oldest first.
     pub flakes: Vec<Hit>,
+    /// When it first flaked here, which may be before the window.
+    pub first_flake_at: Option<Time>,
     /// Flakes among flakes and greens.
     pub rate: Rate,
     /// How many results it has on the branch itself, and the newest.
@@ -32,6 +38,24 @@ pub struct InJob {
 }
 
 impl InJob {
+    /// A lane in which a regression was open, and which has not run the test since.
+    pub(super) fn still_broken(open: &LastingRegression) -> Self {
+        Self {
+            lane: open.lane,
+            state: TestState::Broken,
+            flakes: Vec::new(),
+            first_flake_at: None,
+            rate: Rate::default(),
+            results_on_branch: 0,
+            last_result: None,
+            proof: None,
+            flaky_since: None,
+            fixed_since: None,
+            began: None,
+            breakages: vec![Breakage::remembered(open, None)],
+        }
+    }
+
     /// How many more passes would prove a flaky test fixed.
     pub fn passes_to_go(&self) -> Option<u32> {
         let proof = self.proof.filter(|_| self.state == TestState::Flaky)?;
@@ -46,13 +70,13 @@ impl InJob {
 pub fn in_job(series: &Series<'_>, index: usize) -> InJob {
     let (track, nothing) = (&series.tracks[index], Excluded::default());
     let here: Vec<(usize, &Noted)> = track.flakes(&nothing).map(|row| (index, row)).collect();
-    let signatures: HashSet<i64> = here.iter().map(|(_, row)| row.hit.signature).collect();
+    let signatures: HashSet<Signature> = here.iter().map(|(_, row)| row.hit.signature).collect();
     let mut alike = Vec::new();
     if !here.is_empty() {
         alike = series.flakes_like(|signature| signatures.contains(&signature), &nothing);
         alike.sort_by_key(|(_, row)| row.hit.run);
     }
-    let flaky_since = flaky_since(&alike, index);
+    let flaky_since = flaky_since(series, &alike, index);
     let proofs = [&here, &alike]
         .map(|flakes| Some((series.proof(flakes, Position::MAX, &nothing)?, flakes)));
     let proof = proofs
@@ -62,10 +86,18 @@ pub fn in_job(series: &Series<'_>, index: usize) -> InJob {
     let fixed_since = proof
         .filter(|(proof, _)| proof.holds() && flaky_since.is_some())
         .and_then(|(proof, flakes)| proving_run(series, proof, flakes));
+    let mut breakages = track.breakages.clone();
+    if let Some(open) = track.remembered.filter(|_| !breakages.iter().any(|own| own.is_remembered))
+    {
+        breakages.push(Breakage::remembered(
+            open,
+            series.results_from(track.runs, Position::MIN).next(),
+        ));
+    }
     let is_open = |breakage: &Breakage| breakage.end.is_none();
     let state = match () {
         () if track.never_passed() => TestState::Failing,
-        () if track.breakages.iter().any(is_open) => TestState::Broken,
+        () if breakages.iter().any(is_open) => TestState::Broken,
         () if fixed_since.is_some() => TestState::Fixed,
         () if flaky_since.is_some() => TestState::Flaky,
         () if !here.is_empty() => TestState::Watch,
@@ -73,17 +105,20 @@ pub fn in_job(series: &Series<'_>, index: usize) -> InJob {
     };
     let mut flakes: Vec<Hit> = here.iter().map(|(_, row)| row.hit).collect();
     flakes.sort_by_key(|hit| hit.run);
-    let mut breakages = track.breakages.clone();
     breakages.sort_by_key(|breakage| breakage.first);
     let count = flakes.len() as u64;
+    let past = series.past.flakes.iter().filter(|flake| flake.job == track.runs.lane.job);
+    let first_remembered = past.map(|flake| flake.at).min();
     InJob {
         lane: track.runs.lane,
+        first_flake_at: first_remembered
+            .or(flakes.first().map(|hit| series.field.runs[hit.run].run().at)),
         state,
         rate: Rate { count, total: count + series.greens(track, EVERYWHERE, &nothing) },
         results_on_branch: track.runs.main.len(),
         last_result: series.last_result(track.runs, Position::MAX).map(|(_, run)| run),
         proof: proof.map(|(proof, _)| proof),
-        began: began(series, index, &here),
+        began: began(series, index, &here).filter(|_| first_remembered.is_none()),
         flakes,
         flaky_since,
         fixed_since,
@@ -92,14 +127,21 @@ pub fn in_job(series: &Series<'_>, index: usize) -> InJob {
 }
 
 /// The run of the flake with which there were enough.
-fn flaky_since(oldest_first: &[(usize, &Noted)], track: usize) -> Option<Ix> {
-    let (mut here, mut everywhere) = (HashSet::default(), HashSet::default());
-    let decisive = oldest_first.iter().find(|(index, row)| {
-        everywhere.insert(row.occasion);
-        here.extend((*index == track).then_some(row.occasion));
-        amounts_to_flaky(here.len(), everywhere.len())
-    });
-    decisive.map(|(_, row)| row.hit.run)
+fn flaky_since(series: &Series<'_>, oldest_first: &[(usize, &Noted)], track: usize) -> Option<Ix> {
+    let is_alike = |signature| oldest_first.iter().any(|(_, row)| row.hit.signature == signature);
+    let past = series.past_flakes(is_alike, &Excluded::default());
+    let job = series.tracks[track].runs.lane.job;
+    let are_enough = |count: &usize| {
+        let flakes = || oldest_first[..*count].iter();
+        let here = flakes()
+            .filter(|(index, _)| series.tracks[*index].runs.lane.job == job)
+            .map(|(_, row)| *row);
+        let here = Episodes::count(here, past.iter().copied().filter(|flake| flake.job == job));
+        Episodes::count(flakes().map(|(_, row)| *row), past.iter().copied()).make_flaky(here.all)
+    };
+    let counts = Vec::from_iter(1..=oldest_first.len());
+    let too_few = counts.partition_point(|count| !are_enough(count));
+    oldest_first.get(too_few).map(|(_, row)| row.hit.run)
 }
 
 fn proving_run(series: &Series<'_>, proof: Proof, flakes: &[(usize, &Noted)]) -> Option<Ix> {

@@ -46,7 +46,8 @@ pub fn find(field: &Field, jobs: &Jobs, settings: &Settings) -> HashSet<JobId> {
         let is_red = |placed: &&&Placed| {
             matches!(placed.run().state, RunState::Failed | RunState::Cancelled)
         };
-        let reds: Vec<&&Placed> = build.iter().filter(is_red).collect();
+        let reds: Vec<&&Placed> =
+            build.iter().filter(|placed| placed.is_evidence()).filter(is_red).collect();
         for placed in build.iter().filter(|placed| placed.is_evidence()) {
             let (run, conduct) = (placed.run(), conducts.entry(placed.lane.job).or_default());
             conduct.has_tests |= run.tests_run() > 0;

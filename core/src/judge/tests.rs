@@ -59,7 +59,7 @@ impl Story {
         };
         let row = |(test, letter): (TestId, char)| Row {
             test,
-            signature: letter.to_ascii_uppercase() as i64,
+            signature: Signature(letter.to_ascii_uppercase() as i64),
             tries: 1,
             hard: !letter.is_lowercase(),
             machine_fault: match letter {
@@ -102,7 +102,12 @@ impl Story {
     fn judge(&self) -> Findings {
         let settings =
             Settings { default_branch: "main".into(), strict: self.strict, ..Settings::default() };
-        Findings::new(self.ledger.clone(), self.jobs.iter().cloned().collect(), settings)
+        Findings::new(
+            self.ledger.clone(),
+            &Memory::default(),
+            self.jobs.iter().cloned().collect(),
+            settings,
+        )
     }
 
     fn state(&self) -> TestState {
@@ -137,7 +142,8 @@ fn worked_examples_of_one_job() {
         ("*****", S::Stable, C::New),
         (".FF.", S::Watch, C::Unknown),
         ("..FF", S::Watch, C::BrokenOnBase),
-        (".F..F.", S::Flaky, C::Flaky),
+        (".F..F.", S::Watch, C::Unknown),
+        (".F..F..F.", S::Flaky, C::Flaky),
         ("FGFG", S::Failing, C::BrokenOnBase),
         ("GGGG", S::Failing, C::Unknown),
         ("*FFGF", S::Broken, C::BrokenOnBase),
@@ -221,8 +227,8 @@ fn the_commits_of_one_spell_do_not_excuse_each_other() {
 fn a_test_that_breaks_twice_is_not_flaky() {
     for (main, state) in [
         ("*FFF...FFF.", TestState::Stable),
-        ("*FFF.F.FFF.", TestState::Flaky),
-        (".FFFFF.FFFFFF.", TestState::Flaky),
+        ("*FFF.F.FFF.", TestState::Watch),
+        (".FFFFF.FFFFFF.", TestState::Stable),
     ] {
         let mut story = Story::default();
         story.main("", main);
@@ -311,7 +317,7 @@ fn a_nightly_that_fails_is_not_made_flaky_by_pushes_that_pass() {
 }
 
 #[test]
-fn a_hang_voids_its_run_unless_it_repeats() {
+fn a_hang_is_blamed_on_the_change_once_it_repeats() {
     let (green, hang) = (".".repeat(100), "H".repeat(30) + &".".repeat(70));
     let mut story = Story::default();
     (1..=30).for_each(|commit| drop(story.run(commit, "", &green)));
@@ -319,7 +325,7 @@ fn a_hang_voids_its_run_unless_it_repeats() {
     assert_eq!((story.causes(&first), story.state()), (vec![Cause::Unknown], TestState::Stable));
     story.pull(2, 15, "", &hang);
     story.pull(3, 25, "", &hang);
-    assert_eq!(story.causes(&first), [Cause::Infra]);
+    assert_eq!(story.causes(&first), [Cause::Unknown]);
     let again = story.pull(1, 5, "attempt=2", &hang);
     assert_eq!(story.causes(&again), [Cause::New]);
 }
@@ -379,7 +385,7 @@ fn a_full_disk_that_follows_a_pull_to_another_machine_is_its_fault() {
 #[test]
 fn a_job_with_no_report_is_judged_as_a_whole() {
     for (main, expected) in [
-        (".F..F.", Cause::Flaky),
+        (".F..F..F..F.", Cause::Unknown),
         ("*FFF", Cause::BrokenOnBase),
         ("*****", Cause::New),
         ("", Cause::Unknown),
@@ -397,7 +403,7 @@ fn a_job_with_no_report_is_judged_as_a_whole() {
 #[test]
 fn a_summary_job_takes_the_causes_of_the_others() {
     let mut story = Story::default();
-    let tip = story.main("", ".F..F.");
+    let tip = story.main("", ".F..F..F.");
     let summary = story.pull(1, tip, "job=CI-Summary state=failed", "");
     assert_eq!(story.causes(&summary), [Cause::Unknown]);
     story.pull(1, tip, "", "F.");
@@ -415,7 +421,7 @@ fn a_base_that_is_unknown_excuses_no_breakage() {
     assert_eq!(story.causes(&pull), [Cause::Unknown]);
     assert_eq!(
         story.judge().failures([&pull])[0].reason.to_string(),
-        "The branch fails this way too, since 0000015, but this change's base is unknown."
+        "The branch fails this way too, since 0000015, but this change's base has no result to compare."
     );
 }
 
@@ -431,7 +437,7 @@ fn a_breakage_that_was_reverted_excuses_nothing() {
 
 #[test]
 fn a_pull_into_a_branch_with_no_history_has_no_baseline() {
-    for main in ["*FFF", ".F..F."] {
+    for main in ["*FFF", ".F..F..F."] {
         let mut story = Story::default();
         story.main("", main);
         let pull = story.run(1000, "pr=1 base_branch=release/1", "F.");

@@ -130,6 +130,13 @@ impl Children {
         self.has_flaky_failure |= passed_later;
     }
 
+    /// Takes the failure for a try that a pass followed.
+    pub fn retry_failure(&mut self) {
+        if let Some(failure) = self.failure.take() {
+            self.add_retried(*failure, true);
+        }
+    }
+
     pub fn add_skip(&mut self, kind: &str, message: &str) {
         self.skipped = true;
         self.may_fail |= kind == "todo" || message == "TEST_CASE tagged with !mayfail";

@@ -17,6 +17,7 @@ pub enum Repeats {
     Pytest,
     /// Different tests that share a name, so a pass clears nothing.
     Namesakes,
+    /// One element for each try, in order. Only gotestsum is known to write these.
     Attempts,
 }
 
@@ -30,6 +31,8 @@ pub struct Folder {
     cases: Vec<Case>,
     first_seen: HashMap<Digest, (u32, SuiteNumber)>,
     repeated: HashMap<usize, Repeated>,
+    /// How often each name with undecodable bytes has come.
+    lossy_names: HashMap<Digest, u32>,
 }
 
 impl Folder {
@@ -59,6 +62,20 @@ impl Folder {
         }
         case.failed_tries.extend(element.failed_tries);
         position
+    }
+
+    /// Bytes that could not be decoded all read alike, so two names that hold some may be two tests.
+    /// Numbers the later ones.
+    pub fn keep_apart(&mut self, element: &mut Case) {
+        let is_lossy = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+        if is_lossy(&element.name) || is_lossy(&element.suite) {
+            let seen = self.lossy_names.entry(element.key).or_default();
+            *seen += 1;
+            if *seen > 1 {
+                element.name = format!("{} ({seen})", element.name).into();
+                element.key = Digest::of(&[&element.suite, &element.name]);
+            }
+        }
     }
 
     pub fn reserve(&mut self, cases: usize) {

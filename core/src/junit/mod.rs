@@ -5,9 +5,11 @@ mod fold;
 mod huge;
 mod input;
 mod reader;
+mod status;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
@@ -15,8 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::results::Counts;
-use crate::signature::signature;
-use crate::text::first_line;
+use crate::signature::{Description, is_bare_status};
 use crate::words::Verdict;
 
 pub use reader::read;
@@ -39,6 +40,8 @@ pub struct Report {
     pub cases: Vec<Case>,
     /// Why the run failed though no test did, such as CTest's missing executable.
     pub faults: Vec<String>,
+    /// The runner was stopped before it had run all its tests.
+    pub is_interrupted: bool,
 }
 
 impl Report {
@@ -65,7 +68,7 @@ impl Case {
         Self { key, suite, name: name.into(), verdict, seconds, failed_tries: Vec::new() }
     }
 
-    pub fn message(&self) -> Option<&str> {
+    pub fn message(&self) -> Option<Cow<'_, str>> {
         self.failed_tries.iter().find_map(|failed| failed.text.message())
     }
 }
@@ -86,15 +89,21 @@ pub struct FailureText {
 }
 
 impl FailureText {
-    /// The runner's message, or else the first line of what it did write.
-    pub fn message(&self) -> Option<&str> {
-        [&self.message, first_line(&self.trace), first_line(&self.output), &self.kind]
-            .into_iter()
-            .find(|text| !text.is_empty())
+    pub fn describe(&self) -> Description {
+        Description::new(&self.kind, &self.message, &self.trace, &self.output)
     }
 
-    pub fn signature(&self) -> String {
-        signature(&self.kind, self.message().unwrap_or_default())
+    /// One line that says what went wrong, unless there is no text at all.
+    pub fn headline(&self) -> Option<String> {
+        Some(self.describe().headline).filter(|headline| !headline.is_empty())
+    }
+
+    /// The runner's whole message, or the headline where that message is only a status.
+    pub fn message(&self) -> Option<Cow<'_, str>> {
+        if is_bare_status(&self.message) && !self.message.trim().contains('\n') {
+            return self.headline().map(Cow::Owned);
+        }
+        Some(Cow::Borrowed(&self.message))
     }
 
     pub fn digest(&self) -> Digest {
@@ -121,6 +130,8 @@ pub enum RefusalCause {
     CutOff(String),
     #[error("not a JUnit report: the root element is <{0}>, not <testsuites> or <testsuite>")]
     OtherRoot(String),
+    #[error("not a JUnit report, but a summary of the reports beside it")]
+    Summary,
     #[error("not a JUnit report: it does not start with an XML element")]
     NotXml,
     #[error("ill-formed XML: {0}")]

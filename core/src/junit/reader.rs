@@ -4,13 +4,16 @@ use std::io::Read;
 use std::sync::Arc;
 
 use quick_xml::Reader;
+use quick_xml::errors::IllFormedError;
 use quick_xml::events::{BytesStart, Event};
 
 use super::element::{Children, RawFailure, attributes, clean_output, name_from, seconds_from};
 use super::fold::{Folder, Repeats, SuiteNumber};
 use super::huge::append;
 use super::input::{LineCounter, decode, resolve_reference, unescape};
+use super::status::Status;
 use super::{Case, Limits, Refusal, RefusalCause, Report};
+use crate::prose::count;
 use crate::text::{clean_name, shorten};
 use crate::words::Verdict;
 
@@ -46,6 +49,25 @@ pub fn read(bytes: impl Read, limits: Limits) -> Result<Report, Refusal> {
     }
 }
 
+/// Whether a root element is that of a file which only repeats the JUnit reports beside it.
+fn is_summary(name: &str, tag: &BytesStart<'_>) -> Result<bool, RefusalCause> {
+    Ok(match name {
+        "failsafe-summary" | "testng-results" => true,
+        // TestNG's list of the tests to run again.
+        "suite" => attributes(tag, ["name"])?[0]
+            .as_ref()
+            .is_some_and(|name| name.starts_with("Failed suite")),
+        _ => false,
+    })
+}
+
+fn is_failure(element: &str) -> bool {
+    matches!(
+        element,
+        "failure" | "error" | "flakyFailure" | "flakyError" | "rerunFailure" | "rerunError"
+    )
+}
+
 enum Open {
     Root,
     Suite(Suite),
@@ -74,14 +96,25 @@ struct Suite {
     elements: usize,
     last_case: usize,
     is_pytest: bool,
+    is_gotestsum: bool,
+    header: Header,
     output: String,
+}
+
+/// What a `testsuite` or the root says has failed inside it.
+#[derive(Clone, Copy, Default)]
+struct Header {
+    declared_failures: u64,
+    /// How many failures the file had shown when the element opened.
+    shown_before: u64,
 }
 
 struct OpenCase {
     case: Case,
     repeats: Repeats,
-    status_not_run: bool,
-    status_failed: bool,
+    status: Status,
+    /// pytest writes the test at which it was stopped with no name.
+    is_unfinished: bool,
     children: Children,
 }
 
@@ -100,6 +133,10 @@ struct Walk {
     last_suite_name: Arc<str>,
     folder: Folder,
     faults: Vec<String>,
+    root_header: Header,
+    /// Failures of any kind, and faults.
+    failures_shown: u64,
+    is_interrupted: bool,
 }
 
 impl Walk {
@@ -134,6 +171,13 @@ impl Walk {
             quick_xml::Error::Io(error) => RefusalCause::Unreadable(error),
             // Every other syntax error is markup left open at the end of the input.
             quick_xml::Error::Syntax(syntax) if syntax != InvalidBangMarkup => self.cut_off(),
+            quick_xml::Error::IllFormed(IllFormedError::MismatchedEndTag { expected, found }) => {
+                let [expected, found] = [expected, found].map(|tag| shorten(&clean_name(&tag), 60));
+                RefusalCause::IllFormed(format!("</{found}> where </{expected}> was due"))
+            }
+            quick_xml::Error::IllFormed(cause) => {
+                RefusalCause::IllFormed(shorten(&clean_name(&cause.to_string()), 200))
+            }
             other => RefusalCause::IllFormed(shorten(&clean_name(&other.to_string()), 200)),
         }
     }
@@ -156,6 +200,7 @@ impl Walk {
         if self.open.is_empty() {
             self.open_root(name, tag)?;
         }
+        self.failures_shown += u64::from(is_failure(name));
         let failure = |role| Ok(Open::Failure(role, Box::new(RawFailure::from_tag(tag)?)));
         let open = match (name, self.open.last()) {
             ("testcase", _) => Open::Case(self.open_case(tag)?),
@@ -194,6 +239,9 @@ impl Walk {
                 self.root_tag
             )));
         }
+        if is_summary(name, tag)? {
+            return Err(RefusalCause::Summary);
+        }
         if !matches!(name, "testsuites" | "testsuite") {
             return Err(RefusalCause::OtherRoot(shorten(&clean_name(name), 60)));
         }
@@ -201,7 +249,23 @@ impl Walk {
         self.is_playwright = name == "testsuites" && id.is_some() && root_name.is_some();
         self.root_name = root_name.unwrap_or_default().into_owned();
         self.root_tag = name.into();
+        self.root_header = self.header(tag)?;
         Ok(())
+    }
+
+    fn header(&self, tag: &BytesStart<'_>) -> Result<Header, RefusalCause> {
+        let counts = attributes(tag, ["failures", "errors"])?.into_iter().flatten();
+        let counts = counts.filter_map(|count| count.trim().parse::<u32>().ok());
+        let declared_failures = counts.map(u64::from).sum();
+        Ok(Header { declared_failures, shown_before: self.failures_shown })
+    }
+
+    /// A runner that dies between two tests may count a failure that it never wrote.
+    fn check_header(&mut self, name: &str, header: Header) {
+        if header.declared_failures > 0 && self.failures_shown == header.shown_before {
+            let failures = count(header.declared_failures, "failure");
+            self.note_fault(format!("{name} counts {failures}, but no test in it failed"));
+        }
     }
 
     fn suite(&self) -> Option<&Suite> {
@@ -228,6 +292,7 @@ impl Walk {
             is_pytest: name == "pytest" || outer.is_some_and(|outer| outer.is_pytest),
             hostname: name_from(hostname.as_deref())?.into_owned(),
             declared_tests,
+            header: self.header(tag)?,
             name,
             path,
             ..Suite::default()
@@ -235,8 +300,8 @@ impl Walk {
     }
 
     fn open_case(&mut self, tag: &BytesStart<'_>) -> Result<OpenCase, RefusalCause> {
-        let [classname, name, time, status] =
-            attributes(tag, ["classname", "name", "time", "status"])?;
+        let [classname, name, time, status, result, flaky] =
+            attributes(tag, ["classname", "name", "time", "status", "result", "flaky"])?;
         let classname = name_from(classname.as_deref())?;
         let no_suite = Suite::default();
         let suite = self.suite().unwrap_or(&no_suite);
@@ -244,11 +309,15 @@ impl Walk {
         let is_node = !is_pytest && classname == "test";
         let repeats = if is_pytest {
             Repeats::Pytest
-        } else if is_node || suite.hostname == "tbd" || self.root_name == "jest tests" {
-            Repeats::Namesakes
-        } else {
+        } else if suite.is_gotestsum {
             Repeats::Attempts
+        } else {
+            Repeats::Namesakes
         };
+        let mut status = Status::new(status.as_deref(), result.as_deref(), flaky.as_deref());
+        // Some runners mark a test as flaky though it failed in the end, and then count it.
+        status.flaky &= suite.header.declared_failures == 0;
+        let is_unfinished = is_pytest && name.is_none() && classname.is_empty();
         let with_project;
         let suite_name = if classname.is_empty() || (is_node && !suite.path.is_empty()) {
             &suite.path
@@ -265,11 +334,8 @@ impl Walk {
         Ok(OpenCase {
             case: Case::new(self.last_suite_name.clone(), &name, Verdict::Passed, seconds),
             repeats,
-            status_not_run: matches!(status.as_deref(), Some("notrun" | "disabled")),
-            status_failed: matches!(
-                status.as_deref(),
-                Some("fail" | "failed" | "failure" | "error")
-            ),
+            status,
+            is_unfinished,
             children: Children::default(),
         })
     }
@@ -279,7 +345,7 @@ impl Walk {
         let [kind, message] = attributes(tag, ["type", "message"])?;
         let message = unescape(message.as_deref().unwrap_or_default())?;
         open.children.add_skip(kind.as_deref().unwrap_or_default(), &message);
-        let never_started = open.status_not_run && CTEST_NOT_STARTED.contains(&&*message);
+        let never_started = open.status.not_run && CTEST_NOT_STARTED.contains(&&*message);
         if never_started {
             let fault = format!("{}: {message}", open.case.name);
             self.note_fault(fault);
@@ -288,17 +354,20 @@ impl Walk {
     }
 
     fn note_fault(&mut self, fault: String) {
+        self.failures_shown += 1;
         if self.faults.len() < MOST_FAULTS {
             self.faults.push(fault);
         }
     }
 
     fn note_property(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
-        if self.is_playwright
-            && let [.., Open::Case(open), Open::Other] = &mut self.open[..]
-        {
-            let [name] = attributes(tag, ["name"])?;
-            open.children.has_fail_property |= name.as_deref() == Some("fail");
+        let is_named = |wanted| Ok(attributes(tag, ["name"])?[0].as_deref() == Some(wanted));
+        match &mut self.open[..] {
+            [.., Open::Case(open), Open::Other] if self.is_playwright => {
+                open.children.has_fail_property |= is_named("fail")?;
+            }
+            [.., Open::Suite(suite), Open::Other] => suite.is_gotestsum |= is_named("go.version")?,
+            _ => {}
         }
         Ok(())
     }
@@ -343,8 +412,8 @@ impl Walk {
                 self.close_case(OpenCase {
                     case,
                     repeats,
-                    status_not_run: false,
-                    status_failed: false,
+                    status: Status::default(),
+                    is_unfinished: false,
                     children,
                 })?;
             }
@@ -368,9 +437,16 @@ impl Walk {
         if self.elements > self.limits.cases {
             return Err(RefusalCause::TooManyCases(self.limits.cases));
         }
-        let OpenCase { mut case, repeats, status_not_run, status_failed, children } = open;
-        case.verdict = children.verdict(status_not_run);
-        if status_failed && case.verdict == Verdict::Passed {
+        let OpenCase { mut case, repeats, status, is_unfinished, mut children } = open;
+        if status.flaky {
+            children.retry_failure();
+        }
+        case.verdict = children.verdict(status.not_run);
+        if is_unfinished && case.verdict == Verdict::Passed {
+            self.is_interrupted = true;
+            return Ok(());
+        }
+        if status.failed && case.verdict == Verdict::Passed {
             self.note_fault(format!(
                 "{}: its status says that it failed, but it holds no failure",
                 case.name
@@ -378,6 +454,9 @@ impl Walk {
         }
         if case.verdict >= Verdict::Flaky {
             case.failed_tries = children.into_failed_tries(case.seconds);
+        }
+        if repeats == Repeats::Namesakes {
+            self.folder.keep_apart(&mut case);
         }
         let position = self.folder.add(case, self.suite().map_or(0, |suite| suite.number), repeats);
         if let Some(Open::Suite(suite)) = self.open.last_mut() {
@@ -388,6 +467,7 @@ impl Walk {
     }
 
     fn close_suite(&mut self, suite: &Suite) {
+        self.check_header(&format!("The suite “{}”", suite.name), suite.header);
         if suite.declared_tests.is_some_and(|declared| suite.elements > declared) {
             self.suites_with_surplus.insert(suite.number);
         }
@@ -400,8 +480,9 @@ impl Walk {
         }
     }
 
-    fn finish(self) -> Report {
+    fn finish(mut self) -> Report {
+        self.check_header("The report", self.root_header);
         let cases = self.folder.finish(|suite| self.suites_with_surplus.contains(&suite));
-        Report { cases, faults: self.faults }
+        Report { cases, faults: self.faults, is_interrupted: self.is_interrupted }
     }
 }

@@ -18,6 +18,7 @@ fn check(suite: &str, cases: &str, expected: &[&str]) {
 
 const PASS: &str = r#"<testcase classname="c" name="t"/>"#;
 const FAIL: &str = r#"<testcase classname="c" name="t"><failure message="no"/></testcase>"#;
+const GO: &str = r#"<properties><property name="go.version"/></properties>"#;
 const SKIP: &str = r#"<testcase classname="c" name="t"><skipped/></testcase>"#;
 
 #[test]
@@ -61,9 +62,9 @@ fn identity() {
 #[test]
 fn repeats_mean_what_the_producer_means() {
     for (suite, elements, verdict) in [
-        ("", [FAIL, PASS, SKIP], "flaky"),
-        ("", [FAIL, PASS, FAIL], "failed"),
-        (r#"hostname="tbd""#, [FAIL, PASS, PASS], "failed"),
+        ("", [FAIL, PASS, PASS], "failed"),
+        ("", [&format!("{GO}{FAIL}"), PASS, SKIP], "flaky"),
+        ("", [&format!("{GO}{FAIL}"), PASS, FAIL], "failed"),
         (r#"name="pytest" tests="1""#, [PASS, PASS, PASS], "flaky"),
         (r#"name="pytest" tests="1""#, [PASS, PASS, SKIP], "skipped"),
         (r#"name="pytest" tests="1""#, [PASS, FAIL, PASS], "failed"),
@@ -204,4 +205,57 @@ fn a_file_cut_anywhere_is_refused_and_damage_never_panics() {
         read(&damaged[..], Limits::default()).is_err()
     });
     assert!((1..3000).contains(&refused.count()));
+}
+
+#[test]
+fn an_attribute_can_say_that_a_test_did_not_run_or_passed_in_the_end() {
+    for attribute in
+        [r#"status="run" result="skipped""#, r#"status="Ignored""#, r#"status="NOT_RUN""#]
+    {
+        check("", &format!(r#"<testcase name="t" {attribute}/>"#), &["::t skipped"]);
+    }
+    let marked = r#"<testcase name="t" flaky="true"><failure message="no"/></testcase>"#;
+    check(r#"failures="0""#, marked, &["::t flaky"]);
+    check(r#"failures="1""#, marked, &["::t failed"]);
+}
+
+#[test]
+fn a_failure_that_only_a_header_counts_fails_the_run() {
+    let faults = |root: &str, suite: &str, case: &str| {
+        parse(format!(
+            "<testsuites {root}><testsuite name='s' {suite}>{case}</testsuite></testsuites>"
+        ))
+        .faults
+    };
+    assert_eq!(
+        faults("errors='1'", "errors='1'", PASS),
+        ["The suite “s” counts 1 failure, but no test in it failed"]
+    );
+    assert_eq!(
+        faults("failures='2'", "", PASS),
+        ["The report counts 2 failures, but no test in it failed"]
+    );
+    assert!(faults("failures='9'", "failures='9'", FAIL).is_empty());
+}
+
+#[test]
+fn the_test_at_which_pytest_was_stopped_is_no_pass() {
+    let report =
+        parse(format!(r#"<testsuite name="pytest">{PASS}<testcase time="0"/></testsuite>"#));
+    assert_eq!((report.cases.len(), report.is_interrupted), (1, true));
+}
+
+#[test]
+fn names_that_differ_only_in_undecodable_bytes_are_two_tests() {
+    let report = parse(b"<testsuite><testcase name='a\xfe'><failure/></testcase><testcase name='a\xff'/></testsuite>");
+    let verdicts = Vec::from_iter(report.cases.iter().map(|case| case.verdict));
+    assert_eq!(verdicts, [Verdict::Failed, Verdict::Passed]);
+}
+
+#[test]
+fn a_refusal_names_the_tag_that_was_due() {
+    assert_eq!(
+        refusal("<testsuites><testsuite></testsuites>"),
+        "line 1: ill-formed XML: </testsuites> where </testsuite> was due"
+    );
 }

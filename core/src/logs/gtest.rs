@@ -67,7 +67,9 @@ fn test_of(full_name: &str, found: &mut Findings) -> Test {
 }
 
 fn duration(text: &str) -> Option<f64> {
-    Some(seconds(text.strip_suffix(" ms)")?.rsplit_once(" (")?.1)? / 1000.0)
+    // A program that sets its locale groups the digits.
+    let digits = text.strip_suffix(" ms)")?.rsplit_once(" (")?.1.replace([',', '.', '\''], "");
+    Some(seconds(&digits)? / 1000.0)
 }
 
 impl Runner for GoogleTest {

@@ -164,7 +164,10 @@ impl Scope {
         let is_old = |run| self.findings.run(run).at < lately;
         let old: BTreeSet<Result<TestId, JobId>> = all
             .iter()
-            .filter(|flaking| since(flaking).is_some_and(is_old))
+            .filter(|flaking| {
+                since(flaking).is_some_and(is_old)
+                    || flaking.first_flake_at() < Some(self.findings.ledger.start)
+            })
             .map(|flaking| flaking.test.ok_or(flaking.job))
             .collect();
         all.retain(|flaking| {

@@ -10,7 +10,7 @@ use steady_core::time::Time;
 use steady_core::words::Readiness;
 use steady_store::Commit;
 
-use super::{Scope, as_of_then};
+use super::{CommitRuns, Scope, as_of_then};
 
 impl Scope {
     /// Each target that these runs of one commit touch, or that their branch has run on lately.
@@ -39,7 +39,8 @@ impl Scope {
     }
 
     /// The verdict on the runs that had begun by a time.
-    pub fn assess_as_of(&self, runs: &[Run], then: Time) -> (Readiness, String) {
+    pub fn assess_as_of(&self, push: &CommitRuns, then: Time) -> (Readiness, String) {
+        let runs = &push.runs;
         let mut begun: Vec<Run> =
             runs.iter().filter(|run| !run.timed || run.queued_at() <= then).cloned().collect();
         if begun.len() < runs.len() {
@@ -48,7 +49,8 @@ impl Scope {
         for run in begun.iter_mut().filter(|run| run.timed && run.ended_at() > then) {
             (run.state, run.awaited) = (steady_core::words::RunState::Running, true);
         }
-        let assessment = self.assess(&begun);
+        let assessment =
+            self.assess(&CommitRuns { commit: push.commit.clone(), runs: begun, pushed_at: None });
         (assessment.readiness, assessment.reason)
     }
 }

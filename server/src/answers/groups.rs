@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use steady_core::digest::Digest;
 use steady_core::ids::{JobId, TestId};
 use steady_core::judge::{Placed, Row};
+use steady_core::signature::Signature;
 use steady_core::time::Time;
 
 use super::Scope;
@@ -17,7 +18,7 @@ pub const MOST_TEXTS_SEARCHED: usize = 20_000;
 const TEXTS_PER_QUERY: usize = 1000;
 
 pub struct Group<'a> {
-    pub signature: i64,
+    pub signature: Signature,
     /// Newest first, and never empty.
     pub failures: Vec<(&'a Placed, &'a Row)>,
 }
@@ -71,7 +72,7 @@ impl Scope {
             let holding = self.texts_holding(&failures, &text.to_lowercase()).await?;
             failures.retain(|(_, row)| holding.contains(&row.text));
         }
-        let mut groups = HashMap::<i64, Vec<_>>::default();
+        let mut groups = HashMap::<Signature, Vec<_>>::default();
         failures
             .into_iter()
             .for_each(|failure| groups.entry(failure.1.signature).or_default().push(failure));

@@ -28,10 +28,13 @@ const MOST_OLDER_RESULTS: usize = 2_000_000;
 /// How many commits a `health_history` holds without a gap.
 pub const RECENT_COMMITS: usize = 24;
 
+#[derive(Clone)]
 pub struct CommitRuns {
     pub commit: Commit,
     /// Every attempt.
     pub runs: Vec<Run>,
+    /// For a pull's head, when a forge last told of the pull.
+    pub pushed_at: Option<Time>,
 }
 
 /// Newest commit first.
@@ -107,11 +110,21 @@ impl Scope {
     /// the query names one.
     pub async fn named_commit(&self) -> WebResult<CommitRuns> {
         let commit = self.commit(&self.here.segment("sha")?).await?;
-        let mut runs = self.runs_of_commits(&[commit.id], self.here.get("branch")).await?;
-        if let Some(pr) = self.here.parsed::<u32>("pr")? {
-            runs.retain(|run| run.pr.is_none_or(|own| own == pr));
-        }
-        Ok(CommitRuns { commit, runs })
+        self.commit_runs(commit, self.here.parsed("pr")?, self.here.get("branch")).await
+    }
+
+    /// A commit with its runs, or with those that count for one pull or one branch.
+    pub async fn commit_runs(
+        &self,
+        commit: Commit,
+        pr: Option<u32>,
+        branch: Option<&str>,
+    ) -> WebResult<CommitRuns> {
+        let runs = self.runs_of_commits(&[commit.id], branch).await?;
+        let all = CommitRuns { commit, runs, pushed_at: None };
+        let Some(number) = pr else { return Ok(all) };
+        let pull = self.store().pull(self.project.id, number).await?;
+        Ok(self.for_pull(&all, number, pull.as_ref()))
     }
 
     /// The commit that a parameter of the query names.
@@ -182,6 +195,7 @@ impl Scope {
         let with_runs = |commit: Commit| CommitRuns {
             runs: runs.remove(&commit.id).unwrap_or_default(),
             commit,
+            pushed_at: None,
         };
         Ok(History(commits.into_iter().map(with_runs).collect()))
     }
@@ -244,7 +258,16 @@ impl Scope {
     pub fn health<'a>(&'a self, history: &'a History, branch: &str) -> Vec<TargetHealth<'a>> {
         let mut by_target = HashMap::<&Target, Vec<JobHealth<'_>>>::new();
         let commits = history.0.iter().map(|commit| &commit.runs[..]);
-        for job in health::job_health(commits, |runs| self.blame(runs)) {
+        let tracked = self.findings.tracked(branch);
+        let is_removed = |job: &JobHealth<'_>| {
+            tracked.is_some_and(|branch| {
+                self.findings.removed_by(branch, job.job, job.runs[0].is_scheduled()).is_some()
+            })
+        };
+        for job in health::job_health(commits, |runs| self.blame(runs))
+            .into_iter()
+            .filter(|job| !is_removed(job))
+        {
             by_target.entry(&self.jobs[job.job].target).or_default().push(job);
         }
         let mut flaky = HashMap::<&Target, HashSet<_>>::new();
@@ -258,7 +281,6 @@ impl Scope {
                 flaky.entry(&self.jobs[job.lane.job].target).or_default().insert(subject);
             }
         }
-        let tracked = self.findings.tracked(branch);
         let darkness = tracked
             .map(|branch| self.findings.darkness(branch, self.now, self.patience_ms()))
             .unwrap_or_default();

@@ -51,28 +51,39 @@ impl Scope {
         })
     }
 
+    /// A commit as a push of one pull. Every verdict on a pull starts here, so that all agree.
+    pub(super) fn for_pull(
+        &self,
+        all: &CommitRuns,
+        number: u32,
+        pull: Option<&Pull>,
+    ) -> CommitRuns {
+        let is_tracked =
+            |run: &Run| run.history().is_some_and(|branch| self.findings.settings.tracks(branch));
+        let own = all
+            .runs
+            .iter()
+            .filter(|run| run.pr.is_none_or(|pr| pr == number) && run.tag().is_none());
+        // A head that has landed is judged here as the pull's, not as the branch's.
+        let as_pulls =
+            |run: &Run| Run { pr: run.pr.or(is_tracked(run).then_some(number)), ..run.clone() };
+        let is_head = |pull: &&Pull| pull.pushes.first() == Some(&all.commit.id);
+        CommitRuns {
+            commit: all.commit.clone(),
+            runs: own.map(as_pulls).collect(),
+            pushed_at: pull.filter(is_head).and_then(|pull| pull.updated_at),
+        }
+    }
+
     pub async fn with_pushes(&self, pulls: Vec<Pull>, most: usize) -> WebResult<Vec<PullRuns>> {
         let ids: Vec<CommitId> =
             pulls.iter().flat_map(|pull| pull.pushes.iter().take(most)).copied().collect();
         let history = self.with_runs(self.store().commits_by_id(&ids).await?, None).await?;
         let by_id: HashMap<CommitId, &CommitRuns> =
             history.0.iter().map(|entry| (entry.commit.id, entry)).collect();
-        let is_tracked =
-            |run: &Run| run.history().is_some_and(|branch| self.findings.settings.tracks(branch));
         let with_runs = |pull: Pull| {
-            let mut pushes = pull.pushes.iter().take(most).filter_map(|id| {
-                let CommitRuns { commit, runs } = by_id.get(id)?;
-                let runs = runs
-                    .iter()
-                    .filter(|run| run.pr.is_none_or(|pr| pr == pull.number))
-                    // A head that has landed is judged here as the pull's, not as the branch's.
-                    .map(|run| Run {
-                        pr: run.pr.or(is_tracked(run).then_some(pull.number)),
-                        ..run.clone()
-                    })
-                    .collect();
-                Some(CommitRuns { commit: commit.clone(), runs })
-            });
+            let pushes = pull.pushes.iter().take(most).filter_map(|id| by_id.get(id));
+            let mut pushes = pushes.map(|push| self.for_pull(push, pull.number, Some(&pull)));
             Some(PullRuns { head: pushes.next()?, earlier: pushes.collect(), pull })
         };
         Ok(pulls.into_iter().filter_map(with_runs).collect())

@@ -8,13 +8,16 @@ use axum::http::request::Parts;
 use steady_core::ids::{JobId, TestId};
 use steady_core::job::Jobs;
 use steady_core::judge::{Findings, WINDOW_DAYS};
+use steady_core::prose::list;
 use steady_core::readiness::{self, Assessment, Judged, Policy};
 use steady_core::rules::Glob;
 use steady_core::run::Run;
 use steady_core::target::Target;
+use steady_core::text::shorten;
 use steady_core::time::{HOUR_MS, Time, Window};
 use steady_store::{Branch, Project, Store, Test};
 
+use super::CommitRuns;
 use crate::access::no_project;
 use crate::config::ProjectConfig;
 use crate::forge::{Repository, notes};
@@ -129,7 +132,7 @@ impl Scope {
     /// Each target with its jobs by name, related devices side by side.
     pub fn targets(&self) -> Vec<(&Target, Vec<JobId>)> {
         let mut targets = BTreeMap::<&Target, Vec<JobId>>::new();
-        for (id, job) in self.jobs.iter() {
+        for (id, job) in self.jobs.iter().filter(|&(id, _)| !self.findings.is_renamed(id)) {
             targets.entry(&job.target).or_default().push(id);
         }
         let mut targets = Vec::from_iter(targets);
@@ -150,12 +153,29 @@ impl Scope {
         (self.config().wait_hours * HOUR_MS as f64) as i64
     }
 
-    /// `runs` are those of one commit.
-    pub fn assess(&self, runs: &[Run]) -> Assessment {
-        self.assess_judged(runs, &self.judged_in_brief(runs))
+    /// For a list. `verdict` gives the same readiness, with a reason that names tests.
+    pub fn assess(&self, push: &CommitRuns) -> Assessment {
+        self.assess_judged(push, &self.judged_in_brief(&push.runs))
     }
 
-    pub fn assess_judged(&self, runs: &[Run], judged: &Judged<'_>) -> Assessment {
+    pub async fn verdict(&self, push: &CommitRuns) -> WebResult<Assessment> {
+        self.with_test_names(self.assess(push)).await
+    }
+
+    /// Adds to a reason the names of the tests that it says did not run.
+    pub async fn with_test_names(&self, mut assessment: Assessment) -> WebResult<Assessment> {
+        const NAMED: usize = 3;
+        let ids = Vec::from_iter(assessment.missing_tests.iter().copied().take(NAMED));
+        if !ids.is_empty() {
+            let tests = self.tests(ids.clone()).await?;
+            let names = Vec::from_iter(ids.iter().map(|&id| shorten(&tests[id].name, 60)));
+            assessment.reason.push_str(&format!(" Among them: {}.", list(&names)));
+        }
+        Ok(assessment)
+    }
+
+    pub fn assess_judged(&self, push: &CommitRuns, judged: &Judged<'_>) -> Assessment {
+        let CommitRuns { runs, pushed_at, .. } = push;
         let config = self.config();
         let patience_ms = self.patience_ms();
         let base = runs
@@ -166,8 +186,13 @@ impl Scope {
             .min();
         let expected =
             base.and_then(|base| self.required_by_forge.get(base)).map_or(&[][..], Vec::as_slice);
-        let policy =
-            Policy { requirements: config.requirements(), expected, patience_ms, now: self.now };
+        let policy = Policy {
+            requirements: config.requirements(),
+            expected,
+            patience_ms,
+            pushed_at: *pushed_at,
+            now: self.now,
+        };
         readiness::assess(&Vec::from_iter(runs), judged, &self.jobs, policy)
     }
 

@@ -25,7 +25,7 @@ pub async fn one(scope: Scope, headers: HeaderMap) -> WebResult<Response> {
         "" => {
             let tip = Candidate::branch(&scope, branch).await?;
             let name = if branch.is_empty() { "steady" } else { branch };
-            (name.to_owned(), tip.map(|tip| scope.assess(&tip.runs).readiness.into()))
+            (name.to_owned(), tip.map(|tip| scope.assess(&tip.push).readiness.into()))
         }
         target => of_target(&scope, branch, target).await?,
     };

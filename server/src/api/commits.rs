@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use serde::Serialize;
 use steady_core::digest::Digest;
+use steady_core::readiness::Assessment;
 use steady_core::readiness::state_counts;
 use steady_core::{run, words};
 use utoipa::ToSchema;
@@ -93,8 +94,11 @@ pub struct Diagnosis {
 }
 
 impl Commit {
-    fn new(scope: &Scope, CommitRuns { commit, runs }: &CommitRuns) -> Self {
-        let assessment = scope.assess(runs);
+    fn new(
+        scope: &Scope,
+        CommitRuns { commit, runs, .. }: &CommitRuns,
+        assessment: Assessment,
+    ) -> Self {
         let on_default = runs.iter().find(|run| run.history() == Some(&scope.default_branch));
         Self {
             sha: commit.sha.to_string(),
@@ -163,7 +167,7 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Commit>>> {
     let mut history =
         scope.history(scope.here.get("branch"), after.as_ref(), paging.probe()).await?;
     let next = paging.cut(&scope.here, &mut history.0, |entry| entry.commit.sha.to_string());
-    Ok(next.after(history.0.iter().map(|entry| Commit::new(&scope, entry))))
+    Ok(next.after(history.0.iter().map(|entry| Commit::new(&scope, entry, scope.assess(entry)))))
 }
 
 /// One commit with its runs. The sha may be abbreviated.
@@ -189,5 +193,9 @@ pub async fn one(scope: Scope) -> WebResult<Json<CommitWithRuns>> {
     let coverage = coverage
         .map(|(target, _, state)| Coverage { target: target.into(), state: Testedness(state) })
         .collect();
-    Ok(Json(CommitWithRuns { commit: Commit::new(&scope, &entry), runs, coverage }))
+    Ok(Json(CommitWithRuns {
+        commit: Commit::new(&scope, &entry, scope.verdict(&entry).await?),
+        runs,
+        coverage,
+    }))
 }

@@ -21,6 +21,9 @@ pub struct Failure {
     cause: Cause,
     /// Why it has that cause.
     evidence: String,
+    /// One line that says what went wrong.
+    headline: Option<String>,
+    /// The runner's own, or the headline where that is only a status such as `Failed`.
     message: Option<String>,
     trace: Option<String>,
     /// What the test printed.
@@ -70,6 +73,7 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Failure>>> {
             target: scope.target_of(failure.run).into(),
             cause: Cause(failure.cause()),
             evidence: evidence(&failure),
+            headline: text.and_then(FailureText::headline),
             message: text.and_then(FailureText::message).map(Into::into),
             trace: part(|text| &text.trace),
             output: part(|text| &text.output),

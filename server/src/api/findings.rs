@@ -58,7 +58,7 @@ pub async fn flaky(scope: Scope) -> WebResult<Json<List<Flaky>>> {
             runs: flaking.rate.total,
             seconds_lost: (flaking.cost.seconds * 1000.0).round() / 1000.0,
             pulls_held: flaking.cost.pulls.iter().copied().collect(),
-            first_seen: times().min().map(|time| time.to_string()),
+            first_seen: flaking.first_flake_at().map(|time| time.to_string()),
             last_seen: times().max().map(|time| time.to_string()),
             owner: scope.owner(test, flaking.job).map(Into::into),
         }
@@ -90,7 +90,7 @@ pub struct Changed {
     after: String,
 }
 
-/// The regressions of the last 30 days: open ones first, and then the newest.
+/// The open regressions, and then those of the last 30 days that are over, newest first.
 #[utoipa::path(
     get, path = "/regressions", operation_id = "list_regressions", params(Paging, OfBranch),
     responses((status = 200, description = "A page of regressions", body = List<Regression>)),

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::signature::Signature;
 use steady_core::time::Time;
 use utoipa::ToSchema;
 
@@ -44,13 +43,13 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Group>>> {
     let texts = scope.texts(Vec::from_iter(page.iter().map(|group| *group.latest().1))).await?;
     let mut notes = scope.notes().await?;
     Ok(next.after(page.iter().map(|group| {
-        let (id, (latest, row)) = (Signature(group.signature).to_string(), group.latest());
+        let (id, (latest, row)) = (group.signature.to_string(), group.latest());
         let targets: BTreeSet<_> =
             group.jobs().into_iter().map(|job| &scope.jobs[job].target).collect();
         let text = texts.get(&row.text);
         Group {
-            signature: text.map(|text| text.signature()),
-            message: text.and_then(|text| text.message()).map(Into::into),
+            signature: text.map(|text| text.describe().masked),
+            message: text.and_then(|text| text.headline()),
             failures: group.failures.len(),
             tests: group.tests().len(),
             runs: group.runs(),

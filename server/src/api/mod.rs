@@ -35,7 +35,6 @@ use utoipa_axum::routes;
 pub use expectations::{Exclusions, ListFiles, ListsStored};
 pub use quarantine::QuarantinesStored;
 pub use readiness::Ruling;
-pub use reports::Stored;
 pub use wire::Counts;
 
 use crate::http::App;

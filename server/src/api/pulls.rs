@@ -2,6 +2,7 @@
 
 use axum::Json;
 use serde::Serialize;
+use steady_core::readiness::Assessment;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
@@ -18,7 +19,7 @@ pub struct Pull {
     author: Option<String>,
     /// Its page on the forge.
     url: Option<String>,
-    /// The forge's word, or else the sha of its last-started build.
+    /// The forge's word, or else the newest of its commits that have runs.
     head: String,
     base_branch: Option<String>,
     readiness: Readiness,
@@ -26,8 +27,7 @@ pub struct Pull {
 }
 
 impl Pull {
-    fn new(scope: &Scope, found: &PullRuns) -> Self {
-        let assessment = scope.assess(&found.head.runs);
+    fn new(scope: &Scope, found: &PullRuns, assessment: Assessment) -> Self {
         Self {
             number: found.pull.number,
             title: found.title().map(Into::into),
@@ -52,7 +52,7 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Pull>>> {
     let paging = Paging::of(&scope.here)?;
     let mut pulls = scope.pulls(scope.here.text("state") == "open", paging.probe()).await?;
     let next = paging.cut(&scope.here, &mut pulls, |found| found.pull.number.to_string());
-    Ok(next.after(pulls.iter().map(|found| Pull::new(&scope, found))))
+    Ok(next.after(pulls.iter().map(|found| Pull::new(&scope, found, scope.assess(&found.head)))))
 }
 
 /// One pull.
@@ -61,5 +61,6 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Pull>>> {
     responses((status = 200, description = "The pull", body = Pull)),
 )]
 pub async fn one(scope: Scope) -> WebResult<Json<Pull>> {
-    Ok(Json(Pull::new(&scope, &scope.named_pull(1).await?)))
+    let found = scope.named_pull(1).await?;
+    Ok(Json(Pull::new(&scope, &found, scope.verdict(&found.head).await?)))
 }

@@ -105,15 +105,15 @@ pub async fn one(scope: Scope) -> WebResult<Json<Ruling>> {
             maybe_own_job: None,
         }));
     };
-    let ruling = candidate.ruling_for(&scope, &asker);
+    let ruling = candidate.ruling_for(&scope, &asker).await?;
     let (summary, candidate) = (Summary::of(&scope, &ruling).await?, ruling.candidate);
     Ok(Json(Ruling {
         readiness: ruling.assessment.readiness,
         reason: ruling.assessment.reason,
-        sha: Some(candidate.commit.sha.to_string()),
-        has_runs: candidate.runs.iter().any(|run| run.standing.latest),
+        sha: Some(candidate.push.commit.sha.to_string()),
+        has_runs: candidate.push.runs.iter().any(|run| run.standing.latest),
         url: candidate.url(&scope),
         summary: summary.markdown,
-        maybe_own_job: asker.suspect(&candidate.runs).map(|run| run.name.clone()),
+        maybe_own_job: asker.suspect(&candidate.push.runs).map(|run| run.name.clone()),
     }))
 }

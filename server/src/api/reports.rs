@@ -6,7 +6,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use steady_core::ids::ProjectName;
 use steady_core::params::Params;
 use steady_store::{Submission, Written};
@@ -22,7 +22,7 @@ use crate::http::{App, Here, WebError, WebResult, now};
 use crate::submission::{self, MOST_NOTES};
 use crate::unpack::{Halt, REPORT_BYTES, Unpacked, unpack};
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Stored {
     /// Of this request's reports.
     #[serde(flatten)]

@@ -1,6 +1,6 @@
 //! The JSON types that several routes share.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use steady_core::{results, target};
 use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, Type};
@@ -72,7 +72,7 @@ impl From<&steady_store::Test> for Test {
     }
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Counts {
     tests: u32,
     passed: u32,
@@ -86,11 +86,5 @@ impl From<results::Counts> for Counts {
     fn from(counts: results::Counts) -> Self {
         let results::Counts { passed, failed, flaky, skipped, xfailed } = counts;
         Self { tests: counts.tests(), passed, failed, flaky, skipped, xfailed }
-    }
-}
-
-impl From<&Counts> for results::Counts {
-    fn from(&Counts { passed, failed, flaky, skipped, xfailed, .. }: &Counts) -> Self {
-        Self { passed, failed, flaky, skipped, xfailed }
     }
 }

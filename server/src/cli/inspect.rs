@@ -1,5 +1,6 @@
 //! `steady inspect`
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -43,7 +44,7 @@ struct InspectedCase<'a> {
     name: &'a str,
     verdict: Verdict,
     seconds: Option<f64>,
-    message: Option<&'a str>,
+    message: Option<Cow<'a, str>>,
 }
 
 pub fn read_file(path: &Path, limits: Limits) -> anyhow::Result<Unpacked> {
@@ -89,7 +90,7 @@ fn print_text(out: &mut impl Write, found: &Unpacked) -> io::Result<()> {
     for case in troubled.iter().take(MOST_LINES) {
         writeln!(out, "{:7}{}::{}", case.verdict.as_str(), case.suite, case.name)?;
         if let Some(message) = case.message() {
-            writeln!(out, "       {}", shorten(first_line(message), 120))?;
+            writeln!(out, "       {}", shorten(first_line(&message), 120))?;
         }
     }
     if troubled.len() > MOST_LINES {

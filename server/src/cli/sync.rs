@@ -49,6 +49,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     syncer.progress.finish_and_clear();
     outcome.map_err(forge_failure)?;
     background::catch_up(&app).await?;
+    // Which workflows are usual shows only now that the history is in.
+    syncer.plan_path_filters().await?;
+    syncer.work_until(None).await.map_err(forge_failure)?;
+    background::catch_up(&app).await?;
 
     for (name, note) in app.store.notes(syncer.project).await? {
         name.strip_prefix(notes::PROBLEM)

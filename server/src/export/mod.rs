@@ -96,7 +96,7 @@ impl Reader<'_> {
             let rows = results.iter().filter_map(|&(test, result)| {
                 let [suite, name] = self.names.get(&test)?.clone();
                 let message = failed.get(&test).and_then(|key| texts.get(key)?.message());
-                Some(ResultRow { suite, name, result, message: message.map(Into::into) })
+                Some(ResultRow { suite, name, result, message: message.as_deref().map(Into::into) })
             });
             file.add(facts.clone(), rows.collect())?;
         }

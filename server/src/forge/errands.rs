@@ -11,6 +11,7 @@ use steady_core::words::{Forge, RunState};
 use steady_store::Errand;
 
 use super::api::Asked;
+use super::path_filters::UsualWorkflow;
 use super::payloads::Reader;
 use super::sync::Syncer;
 use crate::config::ProjectConfig;
@@ -42,6 +43,12 @@ pub enum Fetch {
         job: String,
         attempt: u32,
     },
+    /// Whether path filters explain the workflows that a pull's head lacks.
+    PathFilters {
+        commit: Sha,
+        pr: u32,
+        absent: Vec<UsualWorkflow>,
+    },
 }
 
 impl Fetch {
@@ -51,6 +58,9 @@ impl Fetch {
             Self::Statuses { commit } => (STATUSES, commit.to_string()),
             Self::Artifacts { build, .. } => (ARTIFACTS, format!("build {build}")),
             Self::Log { job, attempt, .. } => (LOG, format!("job {job}, attempt {attempt}")),
+            Self::PathFilters { commit, pr, .. } => {
+                ("path filters", format!("pull {pr} at {}", commit.short()))
+            }
         };
         let body = serde_json::to_string(self).unwrap_or_default();
         Errand { kind: kind.into(), subject, version, body, urgency, error: None }
@@ -115,6 +125,9 @@ impl Syncer {
             Ok(Fetch::Statuses { commit }) => self.fetch_statuses(&commit).await,
             Ok(Fetch::Artifacts { commit, build }) => self.fetch_artifacts(&commit, &build).await,
             Ok(Fetch::Log { commit, job, attempt }) => self.fetch_log(&commit, &job, attempt).await,
+            Ok(Fetch::PathFilters { commit, pr, absent }) => {
+                self.fetch_path_filters(&commit, pr, &absent).await
+            }
             Err(error) => Err(steady_store::Error::Corrupt(error.to_string()).into()),
         }
     }

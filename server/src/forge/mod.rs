@@ -8,6 +8,7 @@ mod errands;
 pub mod inbox;
 mod listing;
 mod paging;
+mod path_filters;
 mod payloads;
 pub mod sync;
 mod tags;

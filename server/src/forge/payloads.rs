@@ -5,6 +5,7 @@ use serde_json::Value;
 use steady_core::forge::{BuildFact, Fact, JobFact, Place, StatusFact};
 use steady_core::ids::Sha;
 use steady_core::params::Params;
+use steady_core::run::TAGS;
 use steady_core::text::{clean_name, first_line};
 use steady_core::time::Time;
 use steady_core::words::{Forge, PullState, RunState};
@@ -64,14 +65,15 @@ fn state(object: &Value) -> RunState {
 }
 
 /// `refs/heads/main`, `refs/pull/1/head`, or as Gitea's tasks have it, `main` or `#1`.
+/// A tag keeps its `refs/tags/`, by which its runs stay out of every branch.
 fn place_of_ref(reference: &str) -> Place {
     let pull = reference
         .strip_prefix("refs/pull/")
         .and_then(|rest| rest.split('/').next())
         .or(reference.strip_prefix('#'));
-    let branch = reference
-        .strip_prefix("refs/heads/")
-        .or(Some(reference).filter(|name| !name.starts_with(['#']) && !name.starts_with("refs/")));
+    let branch = reference.strip_prefix("refs/heads/").or(Some(reference).filter(|name| {
+        name.starts_with(TAGS) || !(name.starts_with('#') || name.starts_with("refs/"))
+    }));
     Place {
         pr: pull.and_then(|number| number.parse().ok()),
         branch: branch.filter(|name| !name.is_empty()).map(Into::into),
@@ -166,6 +168,18 @@ impl<'a> Reader<'a> {
             url: text(&run["html_url"]),
         };
         self.add(commit, Fact::Build(build))
+    }
+
+    /// A workflow that its path filter keeps from starting on a pull.
+    pub fn left_out(&mut self, commit: &Sha, pr: u32, name: &str, event: &str, path: &str) {
+        let workflow = BuildFact {
+            name: Some(name.into()),
+            file: file_name(path),
+            event: Some(event.into()),
+            place: Place { pr: Some(pr), ..Place::default() },
+            ..BuildFact::default()
+        };
+        self.add(commit.clone(), Fact::LeftOut(workflow));
     }
 
     /// What jobs, check runs and tasks have in common.

@@ -226,6 +226,9 @@ impl Syncer {
             if is_full && outcome.is_ok() {
                 next_full_poll = Instant::now() + FULL_POLL;
             }
+            if let Err(error) = self.plan_path_filters().await {
+                tracing::warn!(project = %self.name, %error, "cannot tell which workflows are absent");
+            }
             let next_poll = Instant::now() + pause;
             while outcome.is_ok() && Instant::now() < next_poll {
                 outcome = self.work_until(Some(next_poll)).await;

@@ -3,17 +3,14 @@
 use steady_core::gate::Asker;
 use steady_core::ids::Sha;
 use steady_core::readiness::{Assessment, Judged};
-use steady_core::run::Run;
 use steady_core::time::Time;
 use steady_core::words::Readiness;
-use steady_store::Commit;
 
-use crate::answers::{CommitRuns, Scope};
+use crate::answers::{CommitRuns, PullRuns, Scope};
 use crate::http::WebResult;
 
 pub struct Candidate {
-    pub commit: Commit,
-    pub runs: Vec<Run>,
+    pub push: CommitRuns,
     pub pr: Option<u32>,
 }
 
@@ -24,6 +21,12 @@ pub struct Ruling<'a> {
     pub assessment: Assessment,
 }
 
+impl From<PullRuns> for Candidate {
+    fn from(found: PullRuns) -> Self {
+        Self { push: found.head, pr: Some(found.pull.number) }
+    }
+}
+
 impl Candidate {
     pub async fn commit(
         scope: &Scope,
@@ -31,36 +34,23 @@ impl Candidate {
         pr: Option<u32>,
         branch: Option<&str>,
     ) -> WebResult<Option<Self>> {
-        let commit = scope.store().commit(scope.project.id, sha).await?;
-        Self::with_runs(scope, Vec::from_iter(commit), pr, branch).await
+        let Some(commit) = scope.store().commit(scope.project.id, sha).await? else {
+            return Ok(None);
+        };
+        Ok(Some(Self { push: scope.commit_runs(commit, pr, branch).await?, pr }))
     }
 
     pub async fn pull(scope: &Scope, number: u32) -> WebResult<Option<Self>> {
         let pull = scope.store().pull(scope.project.id, number).await?;
-        let head = Vec::from_iter(pull.and_then(|pull| pull.pushes.first().copied()));
-        Self::with_runs(scope, scope.store().commits_by_id(&head).await?, Some(number), None).await
+        Ok(scope.with_pushes(Vec::from_iter(pull), 1).await?.pop().map(Self::from))
     }
 
     pub async fn branch(scope: &Scope, name: &str) -> WebResult<Option<Self>> {
-        Ok(scope.history(Some(name), None, 1).await?.0.pop().map(|tip| Self::new(tip, None)))
-    }
-
-    async fn with_runs(
-        scope: &Scope,
-        commit: Vec<Commit>,
-        pr: Option<u32>,
-        branch: Option<&str>,
-    ) -> WebResult<Option<Self>> {
-        Ok(scope.with_runs(commit, branch).await?.0.pop().map(|found| Self::new(found, pr)))
-    }
-
-    pub fn new(CommitRuns { commit, mut runs }: CommitRuns, pr: Option<u32>) -> Self {
-        runs.retain(|run| pr.is_none() || run.pr.is_none() || run.pr == pr);
-        Self { commit, runs, pr }
+        Ok(scope.history(Some(name), None, 1).await?.0.pop().map(|push| Self { push, pr: None }))
     }
 
     pub fn last_activity(&self) -> Option<Time> {
-        self.runs.iter().map(|run| run.active_at).max()
+        self.push.runs.iter().map(|run| run.active_at).max()
     }
 
     /// Its page, if the server knows its own address.
@@ -68,34 +58,42 @@ impl Candidate {
         let (origin, project) = (&scope.here.origin, &scope.project.name);
         (!origin.is_empty()).then(|| match self.pr {
             Some(number) => format!("{origin}/{project}/pulls/{number}"),
-            None => format!("{origin}/{project}/commits/{}", self.commit.sha),
+            None => format!("{origin}/{project}/commits/{}", self.push.commit.sha),
         })
     }
 
-    pub fn ruling<'a>(&'a self, scope: &'a Scope) -> Ruling<'a> {
-        let judged = scope.judged(&self.runs);
-        Ruling { candidate: self, assessment: scope.assess_judged(&self.runs, &judged), judged }
+    pub async fn ruling<'a>(&'a self, scope: &'a Scope) -> WebResult<Ruling<'a>> {
+        let judged = scope.judged(&self.push.runs);
+        let assessment = scope.with_test_names(scope.assess_judged(&self.push, &judged)).await?;
+        Ok(Ruling { candidate: self, assessment, judged })
     }
 
     /// The ruling as if the job that asks were no part of the commit's checks.
-    pub fn ruling_for<'a>(&'a mut self, scope: &'a Scope, asker: &Asker) -> Ruling<'a> {
-        let (own, is_ahead) =
-            (asker.own_jobs(&self.runs, &scope.jobs), asker.is_ahead_of(&self.runs));
-        asker.leave_out(&mut self.runs, &scope.jobs, |run| {
+    pub async fn ruling_for<'a>(
+        &'a mut self,
+        scope: &'a Scope,
+        asker: &Asker,
+    ) -> WebResult<Ruling<'a>> {
+        let own = asker.own_jobs(&self.push.runs, &scope.jobs);
+        let is_ahead = asker.is_ahead_of(&self.push.runs);
+        asker.leave_out(&mut self.push.runs, &scope.jobs, |run| {
             let rows = scope.findings.entry(run).map_or(&[][..], |entry| &entry.rows);
             rows.iter().filter(|row| row.hard && !row.retested).count() as u32
         });
-        let mut judged = scope.judged(&self.runs);
+        let mut judged = scope.judged(&self.push.runs);
         let coverage = &mut judged.coverage;
         coverage.expected.retain(|usual| !asker.only_asked_in(usual, &own));
         coverage.inherited.retain(|old| !asker.only_asked_in(old.placed.run(), &own));
-        let runs = [self.runs.clone(), asker.stand_ins(self.commit.id)].concat();
-        let mut assessment = scope.assess_judged(&runs, &judged);
+        let mut with_asker = self.push.clone();
+        with_asker.runs.extend(asker.stand_ins(self.push.commit.id));
+        let mut assessment =
+            scope.with_test_names(scope.assess_judged(&with_asker, &judged)).await?;
         // What failed may be running again, or be the asker under another name.
         if is_ahead && assessment.readiness != Readiness::Ready {
             let reason = "Waiting for the forge to tell of this re-run.".into();
-            assessment = Assessment { readiness: Readiness::Waiting, reason };
+            assessment =
+                Assessment { readiness: Readiness::Waiting, reason, missing_tests: Vec::new() };
         }
-        Ruling { candidate: self, judged, assessment }
+        Ok(Ruling { candidate: self, judged, assessment })
     }
 }

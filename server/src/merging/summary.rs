@@ -57,19 +57,25 @@ impl Summary {
             failures.into_iter().partition(|one| one.cause().blocks(judged.coverage.on_branch));
         let (lost, excused): (Group<'_>, Group<'_>) =
             others.into_iter().partition(|failure| failure.cause() == Cause::Infra);
-        let awaited = candidate.runs.iter().filter(|run| {
+        let (unproven, excused): (Group<'_>, Group<'_>) =
+            excused.into_iter().partition(|failure| failure.reason.leaves_untested());
+        let awaited = candidate.push.runs.iter().filter(|run| {
             run.awaited && run.standing.latest && requirements.requires_run(run, &scope.jobs)
         });
 
         let mut writer = Writer::new(scope, assessment.readiness);
         let reason = sentence(&assessment.reason, SENTENCE_CHARS);
-        writer.add(&format!("Commit `{}`: {reason}\n", candidate.commit.sha.short()));
+        writer.add(&format!("Commit `{}`: {reason}\n", candidate.push.commit.sha.short()));
         writer.fix_first(blocking).await?;
         writer.jobs("Lost to a machine, so run again", lost.iter().map(|failure| failure.run.job));
+        writer.jobs(
+            "Fails on the base too, so tests nothing",
+            unproven.iter().map(|failure| failure.run.job),
+        );
         writer.excused(excused).await?;
         writer.jobs("Failed, but not required", optional.iter().map(|failure| failure.run.job));
         writer.jobs("Awaited", awaited.map(|run| run.job));
-        writer.gaps(&candidate.runs);
+        writer.gaps(&candidate.push.runs);
         if let Some(url) = candidate.url(scope) {
             writer.add(&format!("\n[Details in Steady](<{url}>)\n"));
         }
@@ -131,15 +137,15 @@ impl<'a> Writer<'a> {
             let (first, names) = (group[0], self.names(group, &tests));
             self.add(&format!("- {names} ({})", cause_in_words(first.cause())));
             let message = match first.row {
-                Some(row) => texts.get(&row.text).and_then(|text| text.message()),
+                Some(row) => texts.get(&row.text).and_then(|text| text.headline()),
                 None => {
                     let logged = first.run.diagnosis.as_ref().map(|found| &*found.lines);
-                    first.run.problems.as_deref().or(logged)
+                    first.run.problems.as_deref().or(logged).map(Into::into)
                 }
             };
             // Two spaces end a line in a job's summary as well as in a comment.
             if let Some(message) = message {
-                self.add(&format!("  \n  {}", code(first_line(message), TEXT_CHARS)));
+                self.add(&format!("  \n  {}", code(first_line(&message), TEXT_CHARS)));
             }
             let evidence = sentence(&first.reason.to_string(), TEXT_CHARS);
             self.markdown.push_str(&format!("  \n  *{evidence}*\n"));

@@ -178,7 +178,7 @@ fn rows(scope: &Scope, newest_first: &[CommitRuns], mut columns: Vec<Vec<Cell>>)
             same_day[0].commit.time().utc().format("%A, %B %-d, %Y").to_string(),
             String::new(),
         ));
-        for CommitRuns { commit, runs } in same_day {
+        for CommitRuns { commit, runs, .. } in same_day {
             let cells: Vec<Option<Cell>> = columns.iter_mut().map(Vec::pop).collect();
             let passed_before = |older: &Vec<Cell>| {
                 older.iter().any(|cell| matches!(cell.mark, Mark::Passed | Mark::Flaky))

@@ -284,7 +284,7 @@ async fn merges(scope: &Scope, window: Window) -> WebResult<(Vec<Figure>, Vec<Pa
     let (merged, mut rows) = (pulls.len(), Vec::new());
     for found in scope.with_pushes(pulls, 1).await? {
         let merged_at = found.pull.merged_at.unwrap_or_default();
-        let (readiness, reason) = scope.assess_as_of(&found.head.runs, merged_at);
+        let (readiness, reason) = scope.assess_as_of(&found.head, merged_at);
         if readiness != Readiness::Ready {
             let name = Content::Name(
                 super::pulls::link(scope, &found),

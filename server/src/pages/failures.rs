@@ -12,7 +12,7 @@ use steady_core::junit::FailureText;
 use steady_core::prose::{count, count_and_verb, number};
 use steady_core::run::Run;
 use steady_core::target::on_targets;
-use steady_core::text::{clean_text, first_line, shorten};
+use steady_core::text::{clean_text, shorten};
 use steady_core::words::Cause;
 
 use super::frame::dotted;
@@ -38,8 +38,9 @@ pub fn cause_name(cause: Cause) -> &'static str {
 pub fn item(mark: Mark, text: Option<&FailureText>, detail: Vec<Span>, most_bytes: usize) -> Item {
     let none = FailureText::default();
     let text = text.unwrap_or(&none);
-    let message = text.message().unwrap_or("The report gives no text for this failure");
-    let title = shorten(first_line(message), 140);
+    let headline = text.headline().unwrap_or("The report gives no text for this failure".into());
+    let message = &*text.message().unwrap_or(headline.as_str().into());
+    let title = shorten(&headline, 140);
     let lines: Vec<&str> = message.lines().collect();
     let excerpt = if title == message {
         String::new()
@@ -258,7 +259,7 @@ pub async fn cleared(
         .collect();
     let blamed: HashSet<_> =
         open.iter().filter_map(|failure| Some((failure.run.id, failure.row?.test))).collect();
-    let mut groups = HashMap::<i64, Vec<(&Run, Row)>>::default();
+    let mut groups = HashMap::<_, Vec<(&Run, Row)>>::default();
     for (run, rows) in &rows {
         let is_cleared = |row: &&Row| {
             (!row.hard || passed.contains(&(run.id, row.test)))

@@ -318,7 +318,14 @@ async fn table(
             Content::Aside(
                 on_targets(clean_targets(scope, first)).trim_start_matches(" on ").into(),
             ),
-            Content::Figure(times().min().map(day).unwrap_or_default()),
+            Content::Figure(
+                row.jobs
+                    .iter()
+                    .filter_map(Flaking::first_flake_at)
+                    .min()
+                    .map(day)
+                    .unwrap_or_default(),
+            ),
             Content::Figure(number(row.cost.pulls.len())),
             Content::Figure(if row.cost.seconds > 0.0 {
                 duration(row.cost.seconds)
@@ -386,7 +393,8 @@ pub async fn csv(scope: Scope) -> WebResult<impl IntoResponse> {
         );
         cells.extend([format!("{:.1}", cost.seconds), cost.pulls.len().to_string()]);
         cells.extend(
-            [times().min(), times().max()].map(|time| time.unwrap_or_default().to_string()),
+            [flaking.first_flake_at(), times().max()]
+                .map(|time| time.unwrap_or_default().to_string()),
         );
         cells.push(as_text(scope.owner(test, flaking.job).unwrap_or_default()));
         table.write_record(cells).map_err(WebError::unavailable)?;

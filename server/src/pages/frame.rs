@@ -96,8 +96,8 @@ impl Scope {
         Link::new(&runner.name, self.path(&runner_page(runner)))
     }
 
-    pub(super) fn group_path(&self, signature: i64) -> String {
-        self.path(&format!("/failures/{}", Signature(signature)))
+    pub(super) fn group_path(&self, signature: Signature) -> String {
+        self.path(&format!("/failures/{signature}"))
     }
 
     /// A test's name, or else its job's.

@@ -9,9 +9,8 @@ use steady_core::judge::{Placed, Row, Subject};
 use steady_core::junit::FailureText;
 use steady_core::markdown::code;
 use steady_core::prose::{count, number};
-use steady_core::signature::Signature;
 use steady_core::target::on_targets;
-use steady_core::text::{first_line, shorten};
+use steady_core::text::shorten;
 use steady_core::time::Time;
 use steady_core::words::Cause;
 
@@ -26,7 +25,8 @@ const ROWS: usize = 30;
 const LATEST_RUNS: usize = 10;
 
 fn title(text: Option<&FailureText>) -> String {
-    shorten(first_line(text.and_then(FailureText::message).unwrap_or("Failures with no text")), 140)
+    let headline = text.and_then(FailureText::headline);
+    shorten(headline.as_deref().unwrap_or("Failures with no text"), 140)
 }
 
 /// A failure that passed on retry has no cause on record.
@@ -70,9 +70,7 @@ pub async fn list(scope: Scope) -> PageResult {
         let ((latest, row), members) = (group.latest(), group.tests().len());
         let who =
             if members == 1 { shorten(&tests[row.test].name, 80) } else { count(members, "test") };
-        let note = notes
-            .get(&Signature(group.signature).to_string())
-            .and_then(|note| note.note.as_deref());
+        let note = notes.get(&group.signature.to_string()).and_then(|note| note.note.as_deref());
         let (mark, words) = usual_outcome(&scope, group);
         vec![
             Content::Name(
@@ -127,7 +125,7 @@ pub async fn list(scope: Scope) -> PageResult {
 pub async fn one(scope: Scope) -> PageResult {
     let id = scope.named_group()?;
     let groups = scope.groups(&scope.jobs_on(""), Time::default(), "").await?;
-    let group = groups.iter().find(|group| group.signature == id.0);
+    let group = groups.iter().find(|group| group.signature == id);
     let group = group
         .ok_or_else(|| WebError::not_found("no failure of the last 30 days is in this group"))?;
     let ((latest, row), below) = (group.latest(), format!("/failures/{id}"));

@@ -30,8 +30,7 @@ pub async fn page(scope: Scope) -> PageResult {
 
     let pulls = scope.pulls(true, ROWS).await?;
     if !pulls.is_empty() {
-        let judged =
-            Vec::from_iter(pulls.iter().map(|found| (found, scope.assess(&found.head.runs))));
+        let judged = Vec::from_iter(pulls.iter().map(|found| (found, scope.assess(&found.head))));
         let all = Control::Link(Link::new("All pulls", scope.path("/pulls")));
         let table = Panel::new("Merge readiness", Body::Table(pulls::table(&scope, &judged)))
             .controls(vec![all]);
@@ -79,7 +78,7 @@ fn verdict(scope: &Scope, history: &History, targets: &[TargetHealth<'_>]) -> Ba
         all => format!(" on {some} of {all} targets"),
     };
     let passing = with_health(Health::Passing) + with_health(Health::Flaky);
-    let assessment = scope.assess(&head.runs);
+    let assessment = scope.assess(head);
     let about_head = spans![
         "Newest commit ",
         scope.commit_link(&head.commit),
@@ -203,7 +202,7 @@ fn failing_since(scope: &Scope, history: &History, targets: &[TargetHealth<'_>])
 async fn latest_commits(scope: &Scope) -> WebResult<Panel> {
     let history = scope.history(scope.branch_or_all(), None, ROWS).await?;
     let rows = history.0.iter().map(|entry| {
-        let readiness = scope.assess(&entry.runs).readiness;
+        let readiness = scope.assess(entry).readiness;
         let title =
             Link::new(shorten(&commit_title(&entry.commit), 80), scope.commit_path(&entry.commit));
         let below = format!("{} · {}", entry.commit.sha.short(), scope.ago(entry.commit.time()));

@@ -90,7 +90,7 @@ pub async fn list(scope: Scope) -> PageResult {
         scope.admits("author", found.pull.author.as_deref())
             && (target.is_empty() || is_held_on_target(&found.head.runs))
     });
-    let mut judged: Vec<_> = wanted.map(|found| (found, scope.assess(&found.head.runs))).collect();
+    let mut judged: Vec<_> = wanted.map(|found| (found, scope.assess(&found.head))).collect();
     judged.retain(|(_, assessment)| scope.admits("verdict", Some(assessment.readiness.as_str())));
     judged.sort_by_key(|(found, assessment)| {
         (
@@ -152,7 +152,7 @@ pub async fn list(scope: Scope) -> PageResult {
 pub async fn one(scope: Scope) -> PageResult {
     let found = scope.named_pull(PUSHES).await?;
     let rows = found.earlier.iter().map(|push| {
-        let (assessment, link) = (scope.assess(&push.runs), scope.commit_link(&push.commit));
+        let (assessment, link) = (scope.assess(push), scope.commit_link(&push.commit));
         let link = Link {
             href: Some(format!("{}?pr={}", scope.commit_path(&push.commit), found.pull.number)),
             ..link

@@ -6,7 +6,7 @@ use steady_app::{Body, Control, Heading, Item, Link, Mark, Panel, Section, Span,
 use steady_core::judge::{Regression, SetupChange, Subject};
 use steady_core::prose::{count, count_and_verb, list};
 use steady_core::target::on_targets;
-use steady_core::text::{first_line, shorten};
+use steady_core::text::shorten;
 
 use super::PageResult;
 use super::frame::branch_name;
@@ -42,16 +42,16 @@ pub fn events(regressions: Vec<Regression<'_>>) -> Vec<Event<'_>> {
     }
     let mut events = Vec::<Event<'_>>::new();
     for mut members in alike.into_values() {
-        members.sort_by_key(|member| (member.breakage.first, member.subject));
+        members.sort_by_key(|member| (member.first_bad.order(), member.subject));
         let start = events.len();
         for member in members {
             match events[start..]
                 .last_mut()
-                .filter(|event| member.breakage.before < event.first_bad.breakage.first)
+                .filter(|event| member.last_good.order() < event.first_bad.first_bad.order())
             {
                 Some(event) => {
                     event.last_good = std::cmp::max_by_key(event.last_good, member, |found| {
-                        found.breakage.before
+                        found.last_good.order()
                     });
                     event.members.push(member);
                 }
@@ -63,8 +63,9 @@ pub fn events(regressions: Vec<Regression<'_>>) -> Vec<Event<'_>> {
             }
         }
     }
-    events
-        .sort_by_key(|event| (!event.is_open(), std::cmp::Reverse(event.first_bad.breakage.first)));
+    events.sort_by_key(|event| {
+        (!event.is_open(), std::cmp::Reverse(event.first_bad.first_bad.order()))
+    });
     events
 }
 
@@ -134,9 +135,10 @@ pub async fn items(scope: &Scope, events: &[Event<'_>]) -> WebResult<Vec<Item>> 
         let runs: BTreeSet<_> =
             event.members.iter().flat_map(|member| &member.breakage.runs).collect();
         let changes = event.members.iter().flat_map(|member| findings.changes_across(member));
-        detail.push(
-            format!(". {} failed.{}", count(runs.len(), "run"), setup_sentence(changes)).into(),
-        );
+        let lately =
+            if event.first_bad.breakage.is_remembered { " in the last 30 days" } else { "" };
+        let failed = format!(". {} failed{lately}.", count(runs.len(), "run"));
+        detail.push(format!("{failed}{}", setup_sentence(changes)).into());
         match event
             .members
             .iter()
@@ -147,10 +149,10 @@ pub async fn items(scope: &Scope, events: &[Event<'_>]) -> WebResult<Vec<Item>> 
             None if !event.is_open() => detail.push(" No longer run.".into()),
             None => {}
         }
-        let message = example(event).and_then(|row| texts.get(&row.text)?.message());
+        let message = example(event).and_then(|row| texts.get(&row.text)?.headline());
         Item {
             aside: scope.ago(first_bad.time()),
-            excerpt: shorten(first_line(message.unwrap_or_default()), 200),
+            excerpt: shorten(&message.unwrap_or_default(), 200),
             members: (links.len() > 1).then(|| (format!("The {noun}s"), links)),
             ..Item::new(if event.is_open() { Mark::Failed } else { Mark::Tick }, title, detail)
         }

@@ -20,7 +20,7 @@ async fn row(
 ) -> WebResult<Vec<Content>> {
     let mut entry = scope.with_runs(vec![commit], branch).await?.0.remove(0);
     entry.runs.retain(|run| run.history().is_some());
-    let (assessment, commit) = (scope.assess(&entry.runs), &entry.commit);
+    let (assessment, commit) = (scope.assess(&entry), &entry.commit);
     let page = match branch {
         Some(branch) => scope.path_with("", &[("branch", branch)]),
         None => scope.commit_path(commit),

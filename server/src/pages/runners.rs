@@ -273,20 +273,20 @@ async fn dirty_runs(scope: &Scope, runner: &Runner) -> WebResult<Panel> {
         let (run, failures) = (placed.run(), placed.entry.rows.len());
         let what = match findings.trust(index) {
             _ if placed.entry.shows_a_machine_fault() => "An error that is the machine's".into(),
-            Trust::Void => format!("{} died together", count(failures, "test")),
+            Trust::Void => format!("{} failed here only", count(failures, "test")),
             _ if failures == 0 => "Failed here, then passed on another runner".into(),
             _ => format!("{}, some seen on no other runner", count(failures, "failure")),
         };
         let message = example(index)
-            .and_then(|row| texts.get(&row.text)?.message())
-            .or(run.diagnosis.as_ref().map(|found| &*found.lines));
+            .and_then(|row| texts.get(&row.text)?.headline())
+            .or(run.diagnosis.as_ref().map(|found| found.lines.clone()));
         vec![
             Content::Name(
                 Link { text: run.name.clone(), mono: false, ..scope.commit_link(&placed.commit) },
                 placed.commit.sha.short().into(),
             ),
             Content::Brief(what),
-            Content::Sentence(shorten(first_line(message.unwrap_or_default()), 160)),
+            Content::Sentence(shorten(first_line(&message.unwrap_or_default()), 160)),
             Content::Figure(moment(run.at)),
         ]
     });

@@ -47,11 +47,15 @@ pub fn issue_button(
 ) -> Option<Control> {
     let repository = scope.repository()?;
     let text = text.map(|text| {
-        if text.trace.is_empty() { text.message().unwrap_or_default() } else { &text.trace }
+        if text.trace.is_empty() {
+            text.message().unwrap_or_default()
+        } else {
+            text.trace.as_str().into()
+        }
     });
     let address = |lines: usize, chars: usize| {
         let list: String = evidence.iter().take(lines).map(|line| format!("- {line}\n")).collect();
-        let text = text.map(|text| markdown::block(text, chars)).unwrap_or_default();
+        let text = text.as_deref().map(|text| markdown::block(text, chars)).unwrap_or_default();
         let body = format!(
             "{list}\n{text}\n\nHistory and evidence: {}{}",
             scope.here.origin,

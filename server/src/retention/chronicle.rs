@@ -85,7 +85,9 @@ impl<'a> Chronicle<'a> {
     pub fn regressions(&self, branch: usize) -> Vec<PastRegression> {
         let mut per_day = HashMap::<i64, usize>::new();
         let mut all = Vec::new();
-        for found in self.findings.regressions(branch) {
+        for found in
+            self.findings.regressions(branch).iter().filter(|found| !found.breakage.is_remembered)
+        {
             let Some((broke_at, last_failed_at)) = self.span(found.breakage) else { continue };
             let count = per_day.entry(broke_at.day()).or_default();
             *count += 1;

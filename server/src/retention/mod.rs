@@ -91,7 +91,8 @@ async fn record(
     let (store, around) = (&app.store, days_around(week[0]));
     let ledger = store.ledger_of_days(project.id, around).await?;
     let (jobs, settings) = (store.jobs(project.id).await?, settings.clone());
-    let findings = tokio::task::spawn_blocking(|| Findings::new(ledger, jobs, settings));
+    let findings =
+        tokio::task::spawn_blocking(|| Findings::new(ledger, &Default::default(), jobs, settings));
     let findings = findings.await.map_err(WebError::unavailable)?;
     let chronicle = Chronicle::new(store, project.id, &findings).await?;
 

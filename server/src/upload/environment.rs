@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 use steady_core::params::Params;
+use steady_core::run::TAGS;
 
 use super::git::repository_in;
 
@@ -29,6 +30,11 @@ impl Variables {
 
     fn first(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.get(name))
+    }
+
+    /// The `branch` of a tag's run, from the tag's name.
+    fn tag(&self, name: &str) -> Option<String> {
+        Some(format!("{TAGS}{}", self.get(name)?))
     }
 
     /// An attempt's number, from a count of retries.
@@ -172,11 +178,12 @@ fn actions_commit(env: &Variables, event: &Value) -> Params {
             ("fork", yes(differ("/workflow_run/head_repository", "/workflow_run/repository"))),
         ]);
     }
+    let is_pushed = reference.starts_with("refs/heads/") || reference.starts_with(TAGS);
     known([
         ("commit", sha),
         ("title", text("/head_commit/message")),
         ("committed_at", text("/head_commit/timestamp")),
-        ("branch", env.get("GITHUB_HEAD_REF").or(reference.strip_prefix("refs/heads/"))),
+        ("branch", env.get("GITHUB_HEAD_REF").or(is_pushed.then_some(reference))),
         ("pr", reference.strip_prefix("refs/pull/").and_then(|rest| rest.split('/').next())),
         ("base_branch", env.get("GITHUB_BASE_REF")),
     ])
@@ -184,6 +191,7 @@ fn actions_commit(env: &Variables, event: &Value) -> Params {
 
 fn gitlab(env: &Variables) -> Ci {
     let source_sha = env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA");
+    let branch = env.first(&["CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH"]);
     let is_fork =
         env.get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID") != env.get("CI_MERGE_REQUEST_PROJECT_ID");
     // The legs of a matrix (`job: [a, b]`) are numbered too, but each is a job of its own.
@@ -196,7 +204,7 @@ fn gitlab(env: &Variables) -> Ci {
             ("commit", source_sha.or(env.get("CI_COMMIT_SHA"))),
             ("tested", source_sha.and(env.get("CI_COMMIT_SHA"))),
             ("title", env.first(&["CI_MERGE_REQUEST_TITLE", "CI_COMMIT_TITLE"])),
-            ("branch", env.first(&["CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH"])),
+            ("branch", env.tag("CI_COMMIT_TAG").as_deref().or(branch)),
             ("pr", env.first(&["CI_MERGE_REQUEST_IID", "CI_EXTERNAL_PULL_REQUEST_IID"])),
             ("base", env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA")),
             ("base_branch", env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")),
@@ -235,7 +243,7 @@ fn jenkins(env: &Variables) -> Ci {
         commit: known([
             ("commit", env.get("GIT_COMMIT")),
             ("title", env.get("CHANGE_TITLE")),
-            ("branch", branch.filter(|_| env.get("TAG_NAME").is_none())),
+            ("branch", env.tag("TAG_NAME").as_deref().or(branch)),
             ("pr", env.get("CHANGE_ID")),
             ("base_branch", env.get("CHANGE_TARGET")),
             ("fork", yes(env.get("CHANGE_FORK").is_some())),
@@ -258,7 +266,7 @@ fn buildkite(env: &Variables) -> Ci {
         name: "Buildkite",
         commit: known([
             ("commit", env.get("BUILDKITE_COMMIT")),
-            ("branch", env.get("BUILDKITE_BRANCH").filter(|_| env.get("BUILDKITE_TAG").is_none())),
+            ("branch", env.tag("BUILDKITE_TAG").as_deref().or(env.get("BUILDKITE_BRANCH"))),
             ("pr", env.get("BUILDKITE_PULL_REQUEST")),
             ("base_branch", env.get("BUILDKITE_PULL_REQUEST_BASE_BRANCH")),
             ("fork", yes(pull_repository.is_some() && pull_repository != repository)),

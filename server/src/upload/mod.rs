@@ -36,8 +36,8 @@ use crate::cli::summary;
     after_help = "What no flag gives is read from the CI system, git and the GPU. The token is STEADY_TOKEN; without one, a GitHub Actions job with `id-token: write` sends its identity."
 )]
 pub struct Args {
-    /// Files, folders, globs or archives
-    #[arg(required_unless_present_any = ["log", "spool"], value_name = "PATH")]
+    /// Files, folders, globs or archives. With none, --state reports a job that has no tests
+    #[arg(required_unless_present_any = ["log", "spool", "state"], value_name = "PATH")]
     paths: Vec<String>,
     /// The run's console output, whose test results count where there is no report
     #[arg(long, value_name = "FILE")]
@@ -45,7 +45,7 @@ pub struct Args {
     #[command(flatten)]
     remote: Remote,
     /// Keep the upload in this folder if the server is away, and first send what waits there.
-    /// With no PATH, do only the latter
+    /// With no PATH or --state, do only the latter
     #[arg(long, value_name = "FOLDER")]
     spool: Option<PathBuf>,
     /// Say nothing about this machine, since the tests ran on another
@@ -62,8 +62,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let variables = Variables::of_process();
     let sender =
         || anyhow::Ok(args.remote.sender()?.or_identity(ActionsIdentity::on_offer(&variables)));
-    if args.paths.is_empty() && args.log.is_none() {
-        ensure!(!args.dry_run, "--dry-run needs a PATH or --log");
+    let has_files = !args.paths.is_empty() || args.log.is_some();
+    if !has_files && args.flags.0.state.is_none() {
+        ensure!(!args.dry_run, "--dry-run needs a PATH, --log or --state");
         let stored = Courier::new(sender()?, args.spool).send_waiting().await?;
         println!("Sent {} from the spool.", count(stored, "request"));
         return Ok(());
@@ -87,7 +88,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if let Some(log) = &args.log {
         send_log(&mut courier, &params, log, args.paths.is_empty()).await?;
     }
-    if !selection.files.is_empty() {
+    if !has_files {
+        send_state(&mut courier, &params).await?;
+    } else if !selection.files.is_empty() {
         send_all(&mut courier, params, &selection, must_be_recorded).await?;
     } else if !args.paths.is_empty() {
         record_missing_report(&mut courier, params, &args.paths).await?;
@@ -95,6 +98,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if let Some(folder) = args.spool.filter(|_| courier.kept > 0) {
         let folder = folder.display();
         println!("Not stored yet. The next `steady upload --spool {folder}` will send it.");
+    }
+    Ok(())
+}
+
+/// Reports a job that has no tests, as a check: an empty report would say that its tests did not run.
+async fn send_state(courier: &mut Courier, params: &Params) -> anyhow::Result<()> {
+    let check = serde_json::json!([{ "name": params.name() }]);
+    if let Some(stored) = courier.store("checks", params, check.to_string().into()).await? {
+        let state = params.state.unwrap_or(RunState::Unknown);
+        println!("Recorded “{}” as {state}.\n{}", params.name(), stored.url);
     }
     Ok(())
 }
@@ -110,7 +123,7 @@ async fn send_log(
     let stored =
         courier.store("logs", &Params { state, ..params.clone() }, files::compress(log)?).await?;
     if let Some(stored) = stored.filter(|_| is_alone) {
-        println!("{}, read from the log\n{}", summary((&stored.counts).into()), stored.url);
+        println!("{}, read from the log\n{}", summary(stored.counts), stored.url);
     }
     Ok(())
 }
@@ -254,7 +267,7 @@ async fn send_all(
         {
             None => is_open = !is_last,
             Some(Sent::Stored(stored)) => {
-                counts += (&stored.counts).into();
+                counts += stored.counts;
                 refused.extend(stored.refused.iter().cloned());
                 (last, is_open) = (Some(stored), !is_last);
             }

@@ -11,11 +11,11 @@ use reqwest::{Body, Client, Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use steady_core::ids::ProjectName;
 use steady_core::params::Params;
+use steady_core::results::Counts;
 use steady_core::text::{clean_name, shorten};
 use url::Url;
 
 use super::identity::ActionsIdentity;
-use crate::api::Stored;
 use crate::cli::ServerFailure;
 use crate::client;
 use crate::http::ErrorBody;
@@ -37,6 +37,18 @@ pub struct Sender {
     token: Option<String>,
     identity: Option<ActionsIdentity>,
     retries: u32,
+}
+
+/// The server's reply to an upload. That to a check has only the `url`.
+#[derive(serde::Deserialize)]
+pub struct Stored {
+    pub url: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    #[serde(default)]
+    pub refused: Vec<String>,
+    #[serde(default)]
+    pub namesakes: u32,
 }
 
 pub enum Sent {

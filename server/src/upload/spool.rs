@@ -13,8 +13,7 @@ use steady_core::params::Params;
 use steady_core::prose::count;
 use steady_core::words::RunState;
 
-use super::send::{Away, NO_REPORT, Sender, Sent};
-use crate::api::Stored;
+use super::send::{Away, NO_REPORT, Sender, Sent, Stored};
 use crate::http::now;
 
 const WAITING: &str = "upload";

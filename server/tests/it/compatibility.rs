@@ -22,7 +22,7 @@ fn this_version() -> PathBuf {
 
 fn versions() -> BTreeSet<PathBuf> {
     let recorded = fs::read_dir(ROOT).unwrap().map(|entry| entry.unwrap().path());
-    recorded.chain([this_version()]).collect()
+    recorded.filter(|path| path.is_dir()).chain([this_version()]).collect()
 }
 
 fn is_recording() -> bool {
@@ -113,6 +113,13 @@ fn missing(from: &Value, to: &Value) -> Vec<String> {
     from.difference(&to).cloned().collect()
 }
 
+/// What a version answered wrongly, and so no later one repeats.
+fn corrections(version: &Path) -> Vec<String> {
+    let all = String::from_utf8(read(&Path::new(ROOT).join("corrections.txt"))).unwrap();
+    let start = format!("{} ", version.file_name().unwrap().to_str().unwrap());
+    all.lines().filter_map(|line| line.strip_prefix(&start)).map(Into::into).collect()
+}
+
 fn stored_databases_and_exports_give_their_answers(engine: Engine) {
     let name = if let Engine::Sqlite = engine { "sqlite" } else { "postgres" };
     if is_recording() {
@@ -131,10 +138,11 @@ fn stored_databases_and_exports_give_their_answers(engine: Engine) {
 
         let answers: Answers = serde_json::from_slice(&read(&stored.join("answers.json"))).unwrap();
         for server in [restored, imported].iter().map(|database| Server::on(database)) {
-            for (route, then) in &answers {
-                let lost = missing(then, &server.answer(route));
-                assert!(lost.is_empty(), "{route} of {stored:?} no longer says {lost:#?}");
-            }
+            let lost = answers.iter().flat_map(|(route, then)| {
+                let facts = missing(then, &server.answer(route));
+                facts.into_iter().map(move |fact| format!("{route} {fact}"))
+            });
+            assert_eq!(Vec::from_iter(lost), corrections(stored.parent().unwrap()), "{stored:?}");
             server.assert_takes_more();
         }
     }

@@ -51,13 +51,13 @@ fn gate_exits_with_the_verdict() {
     let ask = |arguments: &str| said(&mut gate(&server, arguments));
     assert_eq!(ask("--pr 1"), "0 ready: Its one check passed.");
     assert!(ask("--commit 0000002").starts_with("1 blocked: 1 check failed (unit)"));
-    assert_eq!(ask("--pr 3"), "3 waiting: Waiting for 1 check (unit).");
+    assert_eq!(ask("--pr 3"), "3 waiting: Waiting for unit.");
     assert_eq!(ask("--pr 4"), "4 untested: 1 check was cancelled (unit).");
     assert!(ask("--branch main").starts_with("1 blocked: 1 test failure on t4"));
     assert_eq!(ask(&format!("--commit {B}")), "4 untested: Nothing was sent for commit bbbbbbb.");
     assert_eq!(ask("--pr 9"), "4 untested: Nothing was sent for pull 9.");
     assert_eq!(ask("--branch nope"), "4 untested: Nothing was sent for the branch nope.");
-    assert_eq!(ask("--pr 3 --wait --timeout 1s"), "3 waiting: Waiting for 1 check (unit).");
+    assert_eq!(ask("--pr 3 --wait --timeout 1s"), "3 waiting: Waiting for unit.");
     assert_eq!(ask("--pr 9 --wait --timeout 0"), "4 untested: Nothing was sent for pull 9.");
     for bad in ["--pr 1 --branch main", "--commit xyz", "--pr 1 --wait --timeout soon", ""] {
         assert!(ask(bad).starts_with("2 error"), "{bad}");
@@ -93,7 +93,7 @@ fn gate_waits_for_the_first_run_and_then_for_the_last() {
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(progress.next().unwrap(), "untested: Nothing was sent for commit aaaaaaa.");
     server.report(&format!("commit={A}&shard=1&shards=2"), "a");
-    assert_eq!(progress.next().unwrap(), "waiting: Waiting for 1 shard (tests).");
+    assert_eq!(progress.next().unwrap(), "waiting: Waiting for 1 shard of tests.");
     server.report(&format!("commit={A}&shard=2&shards=2"), "b");
     assert_eq!(child.wait().unwrap().code(), Some(0));
 }
@@ -130,7 +130,7 @@ fn gate_is_not_held_by_its_own_job() {
     );
     server.hear_of("workflow_run", &under_way(build.clone()));
     server.hear_of("workflow_job", &under_way(unit.clone()));
-    assert_eq!(said(&mut in_actions(&server, 1)), "3 waiting: Waiting for 1 check (unit).");
+    assert_eq!(said(&mut in_actions(&server, 1)), "3 waiting: Waiting for unit.");
 
     server.hear_of("workflow_job", &unit);
     assert_eq!(

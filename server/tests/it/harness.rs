@@ -312,6 +312,12 @@ impl Server {
         self.get(&format!("commits/{sha}"))["readiness"].as_str().unwrap().into()
     }
 
+    /// A pull's readiness and its reason.
+    #[track_caller]
+    pub fn verdict(&self, pull: u32) -> String {
+        lines(&[self.get(&format!("pulls/{pull}"))], &["readiness", "reason"]).remove(0)
+    }
+
     /// The HTML of a page below the project's.
     #[track_caller]
     pub fn page(&self, below: &str) -> String {

@@ -7,6 +7,7 @@
 mod harness;
 
 mod access;
+mod agreement;
 mod alerts;
 mod arrival_order;
 mod backups;
@@ -14,6 +15,7 @@ mod badges;
 mod commands;
 mod compatibility;
 mod corpus;
+mod coverage;
 mod deletion;
 mod expectations;
 mod export;
@@ -22,6 +24,7 @@ mod gate;
 mod judging;
 mod logs;
 mod machines;
+mod memory;
 mod operations;
 mod pages;
 mod quarantine;

@@ -29,10 +29,6 @@ fn with_history(engine: Engine, config: &str) -> Server {
     server
 }
 
-fn verdict(server: &Server, number: u32) -> String {
-    lines(&[server.get(&format!("pulls/{number}"))], &["readiness", "reason"]).remove(0)
-}
-
 fn causes(server: &Server, number: u32) -> Vec<String> {
     let head = server.get(&format!("pulls/{number}"))["head"].clone();
     server.lines(&format!("commits/{}/failures", head.as_str().unwrap()), &["test/name", "cause"])
@@ -46,17 +42,19 @@ fn each_failure_on_a_pull_gets_its_cause(engine: Engine) {
     send(1, "", "a:fail b:fail c d");
     server.checks(&on_pull(1, 60), checks(&[("CI Summary", "failed")]));
     assert_eq!(causes(&server, 1), ["b broken_on_base", "- broken_on_base", "a flaky"]);
-    assert_eq!(
-        verdict(&server, 1),
-        "ready 2 failures are excused: 1 flaky and 1 broken on the base."
-    );
+    assert_eq!(server.verdict(1), "untested Nothing came from gpu (t4).");
     assert!(visible_text(&server.page("/pulls/1")).contains("Not tested on t4."));
+    server.report(&format!("{}&job=gpu&device=t4", on_pull(1, 60)), "a b c d");
+    assert_eq!(
+        server.verdict(1),
+        "ready 2 failures are excused: 1 flaky and 1 broken on the base; 1 other check passed."
+    );
 
     send(2, "", "a b:fail c:fail e:fail");
     assert_eq!(causes(&server, 2), ["e new", "c unknown", "b broken_on_base"]);
     server.report(&format!("{}&job=gpu&device=t4", on_pull(2, 60)), "a b c:fail d");
     assert_eq!(
-        verdict(&server, 2),
+        server.verdict(2),
         "blocked 3 test failures on gfx942 and t4, new with this change."
     );
     let page = visible_text(&server.page("/pulls/2"));
@@ -64,9 +62,10 @@ fn each_failure_on_a_pull_gets_its_cause(engine: Engine) {
     assert!(place("To fix") < place("Excused") && page.contains("Gone d ops"), "{page}");
 
     send(3, "", "a b c:flaky d");
-    assert!(verdict(&server, 3).starts_with("ready"));
+    server.report(&format!("{}&job=gpu&device=t4", on_pull(3, 60)), "a b c d");
+    assert!(server.verdict(3).starts_with("ready"));
     send(3, "attempt=2", "a b c:flaky d");
-    assert_eq!(verdict(&server, 3), "blocked This change makes 1 test flaky on gfx942.");
+    assert_eq!(server.verdict(3), "blocked This change makes 1 test flaky on gfx942.");
 
     assert_eq!(server.readiness(&sha(60)), "blocked");
 }
@@ -85,18 +84,18 @@ fn nothing_untested_is_ready() {
     server.report(&gpu(7), "a:fail b c d");
     server.checks(&pull(7), checks(&[("other gpu", "failed")]));
     assert_eq!(
-        (1..=7).map(|number| verdict(&server, number)).collect::<Vec<_>>(),
+        (1..=7).map(|number| server.verdict(number)).collect::<Vec<_>>(),
         [
             "untested All 2 checks were cancelled.",
             "untested Every check was skipped, so nothing ran.",
-            "untested 1 shard on gfx942 never came.",
+            "untested 1 shard of gpu (gfx942) never came.",
             "untested 1 check gave no result on gfx942.",
-            "untested 1 check that is required was skipped (gpu tests).",
+            "blocked 1 check failed (build).",
             "untested A failed run lacks 2 tests that its base ran on gfx942.",
             "blocked 1 check failed (other gpu).",
         ]
     );
-    assert_eq!(causes(&server, 5), ["- flaky"]);
+    assert_eq!(causes(&server, 5), ["- unknown"]);
 }
 
 #[test]
@@ -106,10 +105,7 @@ fn a_job_that_nearly_always_runs_is_expected() {
         server.checks(&on_main(n), checks(&[("lint", "passed"), ("gpu", "passed")]));
     }
     server.checks(&on_main(7), checks(&[("lint", "passed")]));
-    assert_eq!(
-        server.get(&format!("commits/{}", sha(7)))["reason"],
-        "1 usual job (gpu) never came."
-    );
+    assert_eq!(server.get(&format!("commits/{}", sha(7)))["reason"], "Nothing came from gpu.");
     server.checks(&on_main(7), checks(&[("gpu", "skipped")]));
     assert_eq!(server.readiness(&sha(7)), "untested");
 
@@ -118,7 +114,7 @@ fn a_job_that_nearly_always_runs_is_expected() {
         drop(server.checks(&pull(n), checks(&[("lint", "passed"), ("macos", "passed")])))
     });
     server.checks(&pull(7), checks(&[("lint", "passed")]));
-    assert_eq!(verdict(&server, 7), "waiting Waiting for 1 usual job on macOS.");
+    assert_eq!(server.verdict(7), "waiting Waiting for macos.");
     assert!(visible_text(&server.page("/pulls/7")).contains("Has not come"));
 }
 
@@ -255,9 +251,11 @@ fn a_compiler_error_is_not_the_flake_that_a_build_is_known_for() {
             .checks(&place, checks(&[("build", if log.is_some() { "failed" } else { "passed" })]));
         log.map(|log| server.post(&format!("logs?{place}&job=build&state=failed"), log));
     };
-    (1..=30).for_each(|n| build(on_main(n), (n % 6 == 1).then_some("license server busy")));
-    build(on_pull(1, 30), Some("license server busy"));
+    (1..=30).for_each(|n| {
+        build(on_main(n), (n % 6 == 1).then_some("fatal error: license server busy"))
+    });
+    build(on_pull(1, 30), Some("fatal error: license server busy"));
     build(on_pull(2, 30), Some("src/a.cpp:3:1: error: use of undeclared identifier 'foo'"));
     assert_eq!(causes(&server, 1), ["- flaky"]);
-    assert!(verdict(&server, 2).starts_with("blocked"));
+    assert!(server.verdict(2).starts_with("blocked"));
 }

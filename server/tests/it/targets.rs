@@ -87,7 +87,10 @@ fn a_lone_check_takes_the_target_of_earlier_runs(engine: Engine) {
 
 fn health_is_each_jobs_latest_result(engine: Engine) {
     let server = Server::start(engine);
-    server.report(&format!("commit={A}&branch=master&job=nightly&device=gfx942"), "a:fail");
+    server.report(
+        &format!("commit={A}&branch=master&job=nightly&event=schedule&device=gfx942"),
+        "a:fail",
+    );
     server.report(&format!("commit={A}&branch=master&device=t4"), "a:fail");
     for commit in 0..30 {
         server.checks(

@@ -77,7 +77,7 @@ fn github_and_gitea_actions() {
         "GITEA_ACTIONS=true",
         &["url=https://git.example.org/Acme/Kernels/actions/runs/4", "build=900"],
     );
-    check("GITHUB_REF=refs/tags/v1", &["branch="]);
+    check("GITHUB_REF=refs/tags/v1", &["branch=refs/tags/v1"]);
     check(
         "GITHUB_EVENT_PATH=pull.json\nGITHUB_REF=refs/pull/12/merge",
         &[

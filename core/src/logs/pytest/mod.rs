@@ -11,7 +11,10 @@ use super::findings::{Ending, Failure, Findings, Tally, Test, short_message};
 use super::lines::{banner, seconds};
 use super::{Claim, Runner};
 use crate::words::Verdict;
-use syntax::{is_dots, is_header, outcome, starts_with_id, totals, verdict_of, word_and_id};
+use syntax::{
+    ends_in_a_pass, is_dots, is_header, is_retry, outcome, starts_with_id, totals, verdict_of,
+    word_and_id,
+};
 use tracebacks::{Heading, MOST_TRACEBACKS, Tracebacks};
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -41,6 +44,8 @@ pub struct Pytest {
     nested: u32,
     /// With `-s` or live logs, the verdict comes lines after the id.
     running: Option<String>,
+    /// The id of the running test, once it seems to have passed.
+    pending: Option<String>,
     tracebacks: Tracebacks,
     failed_in_progress: Vec<(Test, Heading)>,
     /// Those in the progress lines, and those in the list of reruns.
@@ -68,6 +73,11 @@ fn test_of(id: &str, found: &mut Findings) -> Test {
 impl Runner for Pytest {
     fn read(&mut self, line: &str, found: &mut Findings) -> Claim {
         let is_first = !std::mem::replace(&mut self.begun, true);
+        // `pytest.exit` says why after the totals.
+        if self.totals.is_some() {
+            note_fault(line, found);
+            return if super::begun_by(line).is_some() { Claim::Stray } else { Claim::Last };
+        }
         if self.is_nested(line) {
             self.tracebacks.push(line, self.in_captured_output);
         } else if is_header(line) {
@@ -79,15 +89,18 @@ impl Runner for Pytest {
             // A run with a header frames its totals, so bare ones were printed by a test.
             if !self.has_header || line.starts_with('=') {
                 self.totals = Some(totals);
-                return Claim::Last;
+                return Claim::Mine;
             }
-        } else if !self.enter_section(line) {
+        } else if self.enter_section(line) {
+            self.settle_running(found);
+        } else {
             return self.read_section(line, found);
         }
         Claim::Mine
     }
 
     fn end(&mut self, found: &mut Findings) -> Ending {
+        self.settle_running(found);
         self.tracebacks.close();
         for (test, heading) in std::mem::take(&mut self.failed_in_progress) {
             if !found.is_explained(test)
@@ -201,6 +214,7 @@ impl Pytest {
                 self.note_outcome(word, id, found);
             }
         } else if starts_with_id(line) {
+            self.settle_running(found);
             let mut splits = node_id::splits(line);
             // Words between an id and a verdict are the test's own output.
             splits.retain(|(id, _)| !node_id::before_parameters(id).contains(' '));
@@ -209,17 +223,39 @@ impl Pytest {
                 splits.iter().find_map(|&(id, rest)| Some((id, outcome(rest)?)))
             {
                 self.running = Some(id.to_owned());
-                self.note_outcome(word, id, found);
+                self.note_running(word, found);
+            } else if ends_in_a_pass(line) {
+                self.note_running("PASSED", found);
             }
-        } else if let Some(word) = outcome(line)
-            && let Some(id) = self.running.clone()
-        {
-            self.note_outcome(word, &id, found);
+        } else if let Some(word) = outcome(line) {
+            self.note_running(word, found);
+        } else if self.pending.is_none() && ends_in_a_pass(line) {
+            self.note_running("PASSED", found);
+        }
+    }
+
+    /// A test can print `PASSED` itself, so a pass counts only if no other outcome follows it.
+    fn note_running(&mut self, word: &str, found: &mut Findings) {
+        let Some(id) = self.running.clone() else { return };
+        if word == "PASSED" {
+            self.pending = Some(id);
+            return;
+        }
+        // An error in teardown follows a real pass, and pytest counts both.
+        if let Some(passed) = self.pending.take().filter(|_| word == "ERROR") {
+            self.note_outcome("PASSED", &passed, found);
+        }
+        self.note_outcome(word, &id, found);
+    }
+
+    fn settle_running(&mut self, found: &mut Findings) {
+        if let Some(passed) = self.pending.take() {
+            self.note_outcome("PASSED", &passed, found);
         }
     }
 
     fn note_outcome(&mut self, word: &str, id: &str, found: &mut Findings) {
-        if word == "RERUN" {
+        if is_retry(word) {
             let [reruns, _] = self.reruns.entry(test_of(id, found)).or_default();
             *reruns = reruns.saturating_add(1);
         } else if let Some(verdict) = verdict_of(word) {

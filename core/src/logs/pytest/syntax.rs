@@ -68,7 +68,18 @@ pub fn outcome(text: &str) -> Option<&str> {
     let inherited = text.strip_prefix("<- ").and_then(|rest| rest.split_once(' '));
     let text = inherited.map_or(text, |(_, rest)| rest);
     let word = first_word(text);
-    ((word == "RERUN" || verdict_of(word).is_some()) && OUTCOME.is_match(text)).then_some(word)
+    ((is_retry(word) || verdict_of(word).is_some()) && OUTCOME.is_match(text)).then_some(word)
+}
+
+/// The words of pytest-rerunfailures and of pytest-retry for a try that failed.
+pub fn is_retry(word: &str) -> bool {
+    matches!(word, "RERUN" | "RETRY")
+}
+
+/// A pass that follows a test's own output on one line, as under `-s`. A failure needs no such
+/// guess, since the short summary names it.
+pub fn ends_in_a_pass(line: &str) -> bool {
+    line.rfind("PASSED").is_some_and(|at| OUTCOME.is_match(&line[at..]))
 }
 
 pub fn starts_with_id(text: &str) -> bool {

@@ -91,7 +91,7 @@ async fn open_pulls(scope: &Scope) -> WebResult<Vec<Candidate>> {
     let pulls = scope.pulls(true, MOST_OPEN_PULLS).await?.into_iter();
     // Only the forge gives a title. A number that an upload made up is no pull.
     let known = pulls.filter(|found| found.pull.title.is_some());
-    Ok(known.map(|found| Candidate::new(found.head, Some(found.pull.number))).collect())
+    Ok(known.map(Candidate::from).collect())
 }
 
 /// Each entry's branch, `gh-readonly-queue/<base>/pr-<n>-<sha>`, with its tip.
@@ -133,7 +133,7 @@ impl Planner<'_> {
         let in_queue = queue.iter().map(|(branch, tip)| (tip, Some(*branch)));
         let mut by_commit = BTreeMap::<&Sha, Vec<(&Candidate, Option<&str>)>>::new();
         for (candidate, branch) in heads.iter().map(|head| (head, None)).chain(in_queue) {
-            by_commit.entry(&candidate.commit.sha).or_default().push((candidate, branch));
+            by_commit.entry(&candidate.push.commit.sha).or_default().push((candidate, branch));
         }
         for (sha, candidates) in by_commit {
             let last = self.last(STATUS, format!("commit {sha}"));
@@ -160,7 +160,7 @@ impl Planner<'_> {
             if !self.is_followed(head, &last) {
                 continue;
             }
-            let (sha, ruling) = (&head.commit.sha, head.ruling(self.scope));
+            let (sha, ruling) = (&head.push.commit.sha, head.ruling(self.scope).await?);
             let Summary { markdown, gist } = Summary::of(self.scope, &ruling).await?;
             self.want(Wanted {
                 last,

@@ -67,7 +67,7 @@ pub fn failed_builds<'a>(
     earlier: &'a [Rerun],
 ) -> impl Iterator<Item = FailedBuild> + 'a {
     let mut builds = BTreeMap::<u64, Vec<&Run>>::new();
-    for run in head.runs.iter().filter(|run| run.standing.latest && run.build_ended) {
+    for run in head.push.runs.iter().filter(|run| run.standing.latest && run.build_ended) {
         if let Some(id) = run.build.as_ref().and_then(|id| id.parse().ok()) {
             builds.entry(id).or_default().push(run);
         }
@@ -82,7 +82,7 @@ pub fn failed_builds<'a>(
                 [&run.workflow, &run.event].map(|part| part.as_deref().unwrap_or_default());
             let rerun = Rerun {
                 execution: Digest::of(&[&execution(run)]).to_string(),
-                commit: head.commit.sha.clone(),
+                commit: head.push.commit.sha.clone(),
                 job: format!("{workflow} / {} ({event})", run.name),
                 at: scope.now,
             };
@@ -94,7 +94,7 @@ pub fn failed_builds<'a>(
         let summaries = runs.iter().filter(|run| scope.findings.is_summary(run.job));
         (!jobs.is_empty()).then(|| FailedBuild {
             id: id.to_string(),
-            commit: head.commit.sha.clone(),
+            commit: head.push.commit.sha.clone(),
             version: Digest::of(&[&executions]).short_hex(),
             budget,
             jobs,

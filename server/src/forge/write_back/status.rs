@@ -25,7 +25,7 @@ pub struct Status {
 
 impl Status {
     pub fn of(scope: &Scope, candidate: &Candidate, queue_branch: Option<&str>) -> Self {
-        let assessment = scope.assess(&candidate.runs);
+        let assessment = scope.assess(&candidate.push);
         let (state, prefix) = match assessment.readiness {
             Readiness::Blocked => ("failure", "Blocked: "),
             Readiness::Waiting => ("pending", ""),
@@ -45,7 +45,7 @@ impl Status {
         Self {
             readiness: assessment.readiness,
             body,
-            commit: candidate.commit.sha.clone(),
+            commit: candidate.push.commit.sha.clone(),
             queue_branch: queue_branch.map(Into::into),
         }
     }

@@ -41,7 +41,7 @@ pub async fn sections(
     more: Vec<Panel>,
 ) -> WebResult<Vec<Section>> {
     let (runs, judged) = (&entry.runs[..], scope.judged_in_brief(&entry.runs));
-    let assessment = scope.assess_judged(runs, &judged);
+    let assessment = scope.with_test_names(scope.assess_judged(entry, &judged)).await?;
     let headline = match assessment.readiness {
         // Its reason starts with the word.
         Readiness::Waiting => assessment.reason,
@@ -58,14 +58,17 @@ pub async fn sections(
 
     let (open, on_branch) = (scope.open_failures(runs).await?, judged.coverage.on_branch);
     let title = |failure: &Failure<'_>| match failure.cause() {
-        _ if !scope.config().requirements().requires_run(failure.run, &scope.jobs) => 3,
+        _ if !scope.config().requirements().requires_run(failure.run, &scope.jobs) => 4,
         cause if cause.blocks(on_branch) => 0,
         Cause::Infra => 1,
-        _ => 2,
+        _ if failure.reason.leaves_untested() => 2,
+        _ => 3,
     };
     let mut main = Vec::new();
     for (index, name) in
-        ["To fix", "To run again", "Excused", "In optional jobs"].into_iter().enumerate()
+        ["To fix", "To run again", "To fix on the base", "Excused", "In optional jobs"]
+            .into_iter()
+            .enumerate()
     {
         main.extend(
             failures::panel(
@@ -122,7 +125,10 @@ fn gaps(scope: &Scope, runs: &[Run]) -> Vec<Span> {
     .collect()
 }
 
-async fn facts(scope: &Scope, CommitRuns { commit, runs }: &CommitRuns) -> WebResult<Vec<Span>> {
+async fn facts(
+    scope: &Scope,
+    CommitRuns { commit, runs, .. }: &CommitRuns,
+) -> WebResult<Vec<Span>> {
     let branches: BTreeSet<&str> =
         runs.iter().filter_map(|run| run.history()).filter(|branch| !branch.is_empty()).collect();
     let mut facts = spans![Link::plain(commit.sha.short()).mono()];
@@ -149,7 +155,7 @@ async fn facts(scope: &Scope, CommitRuns { commit, runs }: &CommitRuns) -> WebRe
 /// Buttons to the commits before and after this one on its branch, and to its forge.
 async fn neighbours(
     scope: &Scope,
-    CommitRuns { commit, runs }: &CommitRuns,
+    CommitRuns { commit, runs, .. }: &CommitRuns,
 ) -> WebResult<Vec<Control>> {
     let branch =
         runs.iter().filter_map(Run::history).min_by_key(|branch| *branch != scope.default_branch);

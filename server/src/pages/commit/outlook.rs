@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use steady_app::{Body, Content, Control, Link, Mark, Panel, Table};
 use steady_core::changes::Change;
 use steady_core::ids::JobId;
-use steady_core::judge::Coverage;
+use steady_core::judge::{Coverage, skips};
 use steady_core::prose::{count, duration};
 use steady_core::run::Run;
 use steady_core::stats::Spread;
@@ -84,24 +84,25 @@ pub fn awaited(scope: &Scope, runs: &[Run], coverage: &Coverage<'_>) -> Option<P
             Content::Figure(to_go.unwrap_or("unknown".into())),
         ]
     });
-    let absent =
-        coverage.expected.iter().filter(|usual| !runs.iter().any(|run| run.job == usual.job)).map(
-            |usual| {
-                let takes = scope
-                    .usual_seconds(usual.job)
-                    .map(|(queue, running)| format!("takes {}", duration(queue + running)));
-                let name = Content::Name(
-                    scope.job_link(usual.job),
-                    "It runs on nearly every commit like this".into(),
-                );
-                vec![
-                    name,
-                    target(usual),
-                    Content::Status(Mark::NotRun, "Has not come".into()),
-                    Content::Figure(takes.unwrap_or_default()),
-                ]
-            },
-        );
+    let absent = coverage
+        .expected
+        .iter()
+        .filter(|usual| !runs.iter().any(|run| run.job == usual.job || skips(run, usual)))
+        .map(|usual| {
+            let takes = scope
+                .usual_seconds(usual.job)
+                .map(|(queue, running)| format!("takes {}", duration(queue + running)));
+            let name = Content::Name(
+                scope.job_link(usual.job),
+                "It runs on nearly every commit like this".into(),
+            );
+            vec![
+                name,
+                target(usual),
+                Content::Status(Mark::NotRun, "Has not come".into()),
+                Content::Figure(takes.unwrap_or_default()),
+            ]
+        });
     let rows: Vec<_> = begun.chain(absent).collect();
     let note = count(rows.len(), "run");
     let table = Table::new(

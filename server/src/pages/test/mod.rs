@@ -259,7 +259,7 @@ async fn duration_panel(scope: &Scope, targets: &[OnTarget<'_>]) -> WebResult<Pa
 }
 
 async fn failure_panel(scope: &Scope, newest_first: &[(&Placed, &Row)]) -> WebResult<Panel> {
-    let mut by_signature = HashMap::<i64, Vec<(&Placed, &Row)>>::new();
+    let mut by_signature = HashMap::<_, Vec<(&Placed, &Row)>>::new();
     newest_first
         .iter()
         .for_each(|&failure| by_signature.entry(failure.1.signature).or_default().push(failure));

@@ -44,21 +44,23 @@ impl Verdict<'_> {
             (self.jobs_in(state), self.places(state), &self.scope.findings);
         let rate: Rate = jobs.clone().map(|job| job.rate).sum();
         let flakes = format!("{} in {}", count(rate.count, "flake"), count(rate.total, "run"));
-        let first = jobs
-            .clone()
-            .filter_map(|job| job.flakes.first())
-            .map(|hit| findings.run(hit.run).at)
-            .min();
+        let first = jobs.clone().filter_map(|job| job.first_flake_at).min();
         let results: usize = jobs.clone().map(|job| job.results_on_branch).sum();
         match state {
             TestState::Broken => {
                 let earliest =
                     jobs.filter_map(InJob::open_breakage).min_by_key(|breakage| breakage.first);
                 let trunk = &findings.trunks()[self.scope.judged_branch()];
-                let since = earliest
-                    .and_then(|breakage| Some((trunk.at(breakage.first)?, breakage.runs.len())));
-                let since = since.map(|(commit, runs)| {
-                    format!(" since {}, {} in a row", commit.sha.short(), count(runs, "run"))
+                let since = earliest.and_then(|breakage| {
+                    let culprit = breakage.culprit.as_ref().map(|range| &range.first_bad);
+                    let commit = culprit.or(trunk.at(breakage.first))?.sha.short();
+                    Some(match breakage.is_remembered {
+                        true => format!(" since {commit}, over a month ago"),
+                        false => format!(
+                            " since {commit}, {} in a row",
+                            count(breakage.runs.len(), "run")
+                        ),
+                    })
                 });
                 format!("Broken{places}{}", since.unwrap_or_default())
             }
@@ -118,16 +120,10 @@ impl Verdict<'_> {
             let (target, rate) = (self.target(job), job.rate);
             let name =
                 format!("{} {}", self.scope.jobs[job.lane.job].name, on_targets([target]).trim());
-            let trunk = &self.scope.findings.trunks()[self.scope.judged_branch()];
-            let range = job.open_breakage().filter(|breakage| breakage.is_regression).and_then(
-                |breakage| {
-                    Some(format!(
-                        ", culprit in {}...{}",
-                        trunk.at(breakage.before)?.sha,
-                        trunk.at(breakage.first)?.sha
-                    ))
-                },
-            );
+            let culprit = job.open_breakage().and_then(|breakage| breakage.culprit.as_ref());
+            let range = culprit.map(|range| {
+                format!(", culprit in {}...{}", range.last_good.sha, range.first_bad.sha)
+            });
             format!(
                 "{}: **{}**, {} in {}{}",
                 code(&name, 100),
@@ -238,7 +234,10 @@ impl Verdict<'_> {
 
     fn began(&self) -> Option<Vec<Span>> {
         let flaky = self.record.jobs.iter().filter(|job| job.flaky_since.is_some());
-        let first = flaky.min_by_key(|job| job.flakes.first().map(|hit| hit.run))?;
+        let first = flaky.min_by_key(|job| job.first_flake_at)?;
+        if let Some(at) = first.first_flake_at.filter(|&at| at < self.scope.findings.ledger.start) {
+            return Some(spans![format!("By {}, over a month ago", day(at))]);
+        }
         let (findings, first_flake) = (&self.scope.findings, first.flakes.first()?.run);
         let trunk = &findings.trunks()[self.scope.judged_branch()];
         let Some((good, bad)) =

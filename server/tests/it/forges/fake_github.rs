@@ -265,6 +265,7 @@ impl World {
                 (json!({"protection": {"required_status_checks": {"contexts": ["lint"]}}}), None)
             }
             _ if self.objects.contains_key(route) => (self.objects[route].clone(), None),
+            _ if route.ends_with("/files") => self.page(route, uri),
             _ if route.starts_with("/git/ref/") || route.starts_with("/pulls/") => {
                 return error(StatusCode::NOT_FOUND, "Not Found");
             }
@@ -313,7 +314,7 @@ impl World {
         let field = match route.rsplit('/').next().unwrap() {
             "runs" => "workflow_runs",
             "check-runs" => "check_runs",
-            field @ ("jobs" | "artifacts") => field,
+            field @ ("jobs" | "artifacts" | "workflows") => field,
             _ => return (items.into(), next),
         };
         (json!({"total_count": total, field: items}), next)

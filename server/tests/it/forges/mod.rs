@@ -9,6 +9,7 @@ mod gitea_writes;
 mod github_sync;
 mod github_writes;
 mod hooks;
+mod path_filters;
 mod real_gitea;
 mod reruns;
 mod tags;

@@ -44,3 +44,24 @@ fn tags_and_merges_come_by_hook_and_by_poll(engine: Engine) {
         wait_for(&(vec![format!("v2 {sha}")], true), || stored(server));
     }
 }
+
+#[test]
+#[ignore = "needs Gitea; run scripts/test"]
+fn a_failed_job_of_a_tag_leaves_the_branch_alone() {
+    let repository = Repository::create();
+    let server = Server::with_config(Engine::Sqlite, &repository.config(Some("GITEA_TOKEN")));
+    let workflow =
+        "name: CI\non: push\njobs:\n  build:\n    runs-on: gpu\n    steps: [{run: 'true'}]\n";
+    let sha = repository.commit(".gitea/workflows/ci.yml", workflow, "");
+    let runner = repository.runner();
+    runner.run("RESULT_SUCCESS", "", None);
+    repository.post("/tags", json!({"tag_name": "v1", "target": sha}));
+    runner.run("RESULT_FAILURE", "", None);
+    wait_until("both runs have ended", || {
+        let commit = server.fetch(&server.api(&format!("commits/{sha}"))).json();
+        let runs = lines(commit["runs"].as_array().map_or(&[], Vec::as_slice), &["state"]);
+        runs.contains(&"failed".into()) && runs.contains(&"passed".into())
+    });
+    wait_for(&"ready", || server.get("readiness?branch=main")["readiness"].clone());
+    assert_eq!(server.lines("targets", &["health"]), ["passing"]);
+}

@@ -1,11 +1,15 @@
 //! Whether a commit can merge or ship, and the sentence that says why.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::forge::WHOLE_WORKFLOW;
 use crate::health;
-use crate::ids::JobId;
+use crate::ids::{JobId, TestId};
 use crate::job::Jobs;
-use crate::judge::{Coverage, Failure, Inherited, Reason};
+use crate::judge::{Coverage, Failure, Inherited, MissingTests, Reason, skips};
 use crate::prose::{count, count_and_verb, list, number};
 use crate::rules::{Glob, Requirements};
 use crate::run::Run;
@@ -20,6 +24,8 @@ pub struct Policy<'a> {
     pub expected: &'a [Glob],
     /// How long after a commit's last activity an expected run is still awaited.
     pub patience_ms: i64,
+    /// When a forge last told of the commit's pull, which stands for its activity until a run comes.
+    pub pushed_at: Option<Time>,
     pub now: Time,
 }
 
@@ -36,6 +42,8 @@ pub struct Judged<'a> {
 pub struct Assessment {
     pub readiness: Readiness,
     pub reason: String,
+    /// Some of the tests that the reason says did not run, for a caller that can look up their names.
+    pub missing_tests: Vec<TestId>,
 }
 
 /// How many of the latest attempts are in each state.
@@ -75,10 +83,11 @@ pub fn assess(runs: &[&Run], judged: &Judged<'_>, jobs: &Jobs, policy: Policy<'_
         return Assessment {
             readiness: Readiness::Waiting,
             reason: "Waiting for its newest runs to be judged.".into(),
+            missing_tests: Vec::new(),
         };
     }
     let is_required = |run: &Run| policy.requirements.requires_run(run, jobs);
-    let last_activity = runs.iter().map(|run| run.active_at).max();
+    let last_activity = runs.iter().map(|run| run.active_at).max().or(policy.pushed_at);
     let coverage = &judged.coverage;
     let (failures, optional) = judged.failures.iter().partition(|failure| is_required(failure.run));
     let evidence = Evidence {
@@ -91,6 +100,17 @@ pub fn assess(runs: &[&Run], judged: &Judged<'_>, jobs: &Jobs, policy: Policy<'_
         named: policy.requirements.required.iter().chain(policy.expected).collect(),
         usual: coverage.expected.iter().copied().filter(|run| is_required(run)).collect(),
         inherited: coverage.inherited.iter().filter(|old| is_required(old.placed.run())).collect(),
+        missing_tests: coverage
+            .missing_tests
+            .iter()
+            .filter(|missing| runs.iter().any(|run| run.job == missing.job && is_required(run)))
+            .collect(),
+        failed_before_skip: coverage
+            .failed_before_skip
+            .iter()
+            .copied()
+            .filter(|run| is_required(run))
+            .collect(),
         all: runs,
         failures,
         optional,
@@ -102,7 +122,13 @@ pub fn assess(runs: &[&Run], judged: &Judged<'_>, jobs: &Jobs, policy: Policy<'_
         .or_else(|| Some((Readiness::Waiting, evidence.why_waiting()?)))
         .or_else(|| Some((Readiness::Untested, evidence.why_untested()?)))
         .unwrap_or_else(|| (Readiness::Ready, evidence.why_ready()));
-    Assessment { readiness, reason }
+    let is_about_tests = evidence.why_tests_are_missing().as_ref() == Some(&reason);
+    let missing = evidence.missing_tests.iter().filter(|_| is_about_tests);
+    Assessment {
+        readiness,
+        reason,
+        missing_tests: missing.flat_map(|missing| missing.examples.clone()).collect(),
+    }
 }
 
 fn weight(failures: &[&Failure<'_>], wanted: impl Fn(Cause) -> bool) -> usize {
@@ -119,6 +145,8 @@ struct Evidence<'a> {
     /// An earlier run of each required job that history leads one to expect.
     usual: Vec<&'a Run>,
     inherited: Vec<&'a Inherited<'a>>,
+    missing_tests: Vec<&'a MissingTests>,
+    failed_before_skip: Vec<&'a Run>,
     /// The latest attempts among the required runs.
     latest: Vec<&'a Run>,
     /// Patterns that the configuration or the forge names as required.
@@ -147,6 +175,15 @@ impl Evidence<'_> {
         self.whereabouts(runs.iter().map(|run| run.job))
     }
 
+    /// `test (gfx942) and lint`
+    fn names<'r>(&self, runs: impl IntoIterator<Item = &'r Run>) -> String {
+        let name = |run: &Run| match &run.workflow {
+            Some(workflow) if run.name == WHOLE_WORKFLOW => workflow.clone(),
+            _ => self.jobs[run.job].label(),
+        };
+        list(&Vec::from_iter(BTreeSet::from_iter(runs.into_iter().map(name))))
+    }
+
     fn fits(&self, glob: &Glob, run: &Run) -> bool {
         // Gitea's names end in the event.
         let with_event = format!("{} ({})", run.name, run.event.as_deref().unwrap_or_default());
@@ -161,10 +198,8 @@ impl Evidence<'_> {
         let shards = missing_shards(self.latest.iter().copied());
         if !shards.is_empty() {
             let missing = count(shards.iter().map(|&(_, n)| u64::from(n)).sum::<u64>(), "shard");
-            return Some(format!(
-                "{missing}{}",
-                self.whereabouts(shards.iter().map(|&(job, _)| job))
-            ));
+            let names = Vec::from_iter(shards.iter().map(|&(job, _)| self.jobs[job].label()));
+            return Some(format!("{missing} of {}", list(&names)));
         }
         let unmet =
             self.named.iter().filter(|glob| !self.all.iter().any(|run| self.fits(glob, run)));
@@ -182,7 +217,7 @@ impl Evidence<'_> {
     }
 
     /// The usual jobs that have not come, and either still may or no longer will.
-    fn usual_absent(&self, still_may: bool) -> Vec<JobId> {
+    fn usual_absent(&self, still_may: bool) -> Vec<&Run> {
         let has_ended = |usual: &Run| {
             let mut build = self
                 .all
@@ -191,17 +226,15 @@ impl Evidence<'_> {
                 .peekable();
             build.peek().is_some() && build.all(|run| run.build_ended)
         };
-        let absent =
-            self.usual.iter().filter(|usual| !self.all.iter().any(|run| run.job == usual.job));
-        absent
-            .filter(|usual| still_may != (self.is_overdue || has_ended(usual)))
-            .map(|usual| usual.job)
-            .collect()
+        let has_come =
+            |usual: &Run| self.all.iter().any(|run| run.job == usual.job || skips(run, usual));
+        let absent = self.usual.iter().copied().filter(|usual| !has_come(usual));
+        absent.filter(|usual| still_may != (self.is_overdue || has_ended(usual))).collect()
     }
 
-    fn usual_jobs(&self, jobs: Vec<JobId>) -> Option<String> {
-        (!jobs.is_empty())
-            .then(|| format!("{}{}", count(jobs.len(), "usual job"), self.whereabouts(jobs)))
+    /// The names of the same.
+    fn usual_absent_names(&self, still_may: bool) -> Option<String> {
+        Some(self.names(self.usual_absent(still_may))).filter(|names| !names.is_empty())
     }
 
     /// A summary job says nothing that the jobs which it sums up do not.
@@ -224,7 +257,7 @@ impl Evidence<'_> {
         let is_awaited = |run: &Run| {
             let has_come = || self.all.iter().any(|own| own.job == run.job);
             !run.is_scheduled()
-                && (awaited.contains(&run.job)
+                && (awaited.iter().any(|usual| usual.job == run.job)
                     || (!self.is_overdue && !has_come() && is_promised(run)))
         };
         self.inherited
@@ -290,16 +323,14 @@ impl Evidence<'_> {
         if awaited.is_empty() {
             let expected =
                 self.absent().or_else(|| self.open_builds()).filter(|_| !self.is_overdue);
-            let expected = expected.or_else(|| self.usual_jobs(self.usual_absent(true)));
+            let expected = expected.or_else(|| self.usual_absent_names(true));
+            let has_just_opened = self.all.is_empty() && !self.is_overdue;
+            let expected = expected.or(has_just_opened.then(|| "its first checks".into()));
             return expected.map(|what| format!("Waiting for {what}."));
         }
         let is_stuck = self.is_overdue && awaited.iter().all(|run| run.state == RunState::Queued);
         let stuck = if is_stuck { " No runner has taken any for hours." } else { "" };
-        Some(format!(
-            "Waiting for {}{}.{stuck}",
-            count(awaited.len(), "check"),
-            self.whereabouts_of(&awaited)
-        ))
+        Some(format!("Waiting for {}.{stuck}", self.names(awaited)))
     }
 
     fn why_untested(&self) -> Option<String> {
@@ -318,7 +349,8 @@ impl Evidence<'_> {
                 || self.latest.iter().any(|other| other.job == run.job && other.is_decided());
             run.state == RunState::Skipped
                 && (self.named.iter().any(|glob| self.fits(glob, run))
-                    || self.usual.iter().any(|usual| usual.job == run.job)
+                    || (self.usual.iter().any(|usual| skips(run, usual))
+                        && !self.is_skipped_on_purpose(run))
                     || self.is_held_back(run)
                     || (run.shards.is_some_and(|shards| shards > 1) && sibling_ran()))
         });
@@ -343,8 +375,14 @@ impl Evidence<'_> {
                 )
             })
             .or_else(|| self.absent().map(|what| format!("{what} never came.")))
+            .or_else(|| Some(format!("Nothing came from {}.", self.usual_absent_names(false)?)))
+            .or_else(|| self.why_tests_are_missing())
             .or_else(|| {
-                self.usual_jobs(self.usual_absent(false)).map(|what| format!("{what} never came."))
+                let names = Some(&self.failed_before_skip).filter(|runs| !runs.is_empty())?;
+                Some(format!(
+                    "An earlier push failed {}, which this one skips.",
+                    self.names(names.iter().copied())
+                ))
             })
             .or_else(|| {
                 let old = self.inherited_where(|_| true)?;
@@ -365,8 +403,40 @@ impl Evidence<'_> {
 
     /// Whether a skipped run may have waited on a job that failed, however excusably.
     fn is_held_back(&self, skipped: &Run) -> bool {
-        !self.coverage.idle.contains(&skipped.job)
-            && self.all.iter().any(|run| run.is_failing() && run.workflow == skipped.workflow)
+        !self.coverage.idle.contains(&skipped.job) && self.follows_trouble(skipped)
+    }
+
+    /// Whether a job of a skipped run's workflow has failed or was cancelled, or had when it was skipped.
+    fn follows_trouble(&self, skipped: &Run) -> bool {
+        self.all.iter().filter(|run| run.workflow == skipped.workflow).any(|run| {
+            let is_current = run.standing.latest
+                || (run.build == skipped.build && run.attempt == skipped.attempt);
+            run.is_failing()
+                || (is_current && matches!(run.state, RunState::Failed | RunState::Cancelled))
+        })
+    }
+
+    /// A pull's workflow may skip what its change cannot affect. A branch answers for everything.
+    fn is_skipped_on_purpose(&self, skipped: &Run) -> bool {
+        !self.coverage.on_branch && !self.follows_trouble(skipped)
+    }
+
+    fn why_tests_are_missing(&self) -> Option<String> {
+        let (first, others) = self.missing_tests.split_first()?;
+        let how = if first.are_skipped { "skipped" } else { "did not run" };
+        let more = match others.len() {
+            0 => String::new(),
+            jobs => format!(
+                ", and {} too",
+                count_and_verb(jobs, "other job", "lacks tests", "lack tests")
+            ),
+        };
+        Some(format!(
+            "The job {} {how} {} of its {}{more}.",
+            self.jobs[first.job].label(),
+            number(first.count),
+            count(first.usual, "usual test")
+        ))
     }
 
     /// A failed run whose failures do not block may still have tested less than it should.
@@ -382,6 +452,13 @@ impl Evidence<'_> {
             return Some(format!(
                 "{what} lost to a machine{}; run {again} again.",
                 self.whereabouts(lost.into_values())
+            ));
+        }
+        if let Some(failure) = self.failures.iter().find(|failure| failure.reason.leaves_untested())
+        {
+            return Some(format!(
+                "The job {} fails on the base too, so this change was not tested there.",
+                self.jobs[failure.run.job].label()
             ));
         }
         let is_required =
@@ -448,111 +525,12 @@ impl Evidence<'_> {
             0 => reason.push('.'),
             n => reason.push_str(&format!("; {} failed.", count(n, "optional check"))),
         }
+        let skipped = self.latest_where(|run| {
+            run.state == RunState::Skipped && !self.coverage.idle.contains(&run.job)
+        });
+        if !skipped.is_empty() && !self.coverage.on_branch {
+            reason.push_str(&format!(" Not tested: {}.", self.names(skipped)));
+        }
         reason
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::judge::{Findings, Ledger, Settings};
-    use crate::testing::{NOW, runs_and_jobs};
-    use crate::time::HOUR_MS;
-
-    #[track_caller]
-    fn check_with(
-        required: &[&str],
-        optional: &[&str],
-        hours: i64,
-        sends: &[&str],
-        expected: &str,
-    ) {
-        let globs = |texts: &[&str]| {
-            texts.iter().map(|text| Glob::from(text.to_string())).collect::<Vec<_>>()
-        };
-        let (required, optional) = (globs(required), globs(optional));
-        let policy = Policy {
-            requirements: Requirements { required: &required, optional: &optional },
-            expected: &[],
-            patience_ms: 6 * HOUR_MS,
-            now: NOW.plus_ms(hours * HOUR_MS),
-        };
-        let (runs, jobs) = runs_and_jobs(sends);
-        let findings = Findings::new(Ledger::default(), jobs.clone(), Settings::default());
-        let judged = Judged { failures: findings.failures(&runs), ..Judged::default() };
-        let Assessment { readiness, reason } =
-            assess(&Vec::from_iter(&runs), &judged, &jobs, policy);
-        assert_eq!(format!("{readiness}: {reason}"), expected);
-    }
-
-    #[track_caller]
-    fn check(sends: &[&str], expected: &str) {
-        check_with(&[], &[], 0, sends, expected);
-    }
-
-    const LINT: &str = "check job=lint state=passed";
-
-    #[test]
-    fn the_first_that_applies() {
-        let failed = "upload job=gfx942 failed=2";
-        let queued = "check job=macos state=queued";
-        let cancelled = "check job=docs state=cancelled";
-        check(&[failed, queued, cancelled, LINT], "blocked: 2 test failures on gfx942.");
-        check(&[queued, cancelled, LINT], "waiting: Waiting for 1 check on macOS.");
-        check(&[cancelled, LINT], "untested: 1 check was cancelled (docs).");
-        check(&[LINT, "check job=b state=skipped"], "ready: 1 check passed and 1 skipped.");
-    }
-
-    #[test]
-    fn nothing_untested_is_ready() {
-        check(&[], "untested: No required check has run.");
-        check(&["check state=skipped"], "untested: Every check was skipped, so nothing ran.");
-        check(&["upload", LINT], "untested: 1 check gave no result (tests).");
-        check(
-            &["check state=passed", "upload skipped=2", LINT],
-            "untested: 1 check ran no test (tests).",
-        );
-        check(&["upload state=failed", LINT], "blocked: 1 check failed (tests).");
-    }
-
-    #[test]
-    fn a_missing_shard_is_awaited_and_then_never_came() {
-        let one_of_two = ["upload shard=0 shards=2 passed=1 device=t4"];
-        check_with(&[], &[], 5, &one_of_two, "waiting: Waiting for 1 shard on t4.");
-        check(
-            &[one_of_two[0], "upload shard=2 shards=2 passed=1 device=t4"],
-            "waiting: Waiting for 1 shard on t4.",
-        );
-        check_with(&[], &[], 7, &one_of_two, "untested: 1 shard on t4 never came.");
-        check(
-            &[one_of_two[0], "check shard=1 shards=2 device=t4 state=skipped"],
-            "untested: 1 check that is required was skipped on t4.",
-        );
-    }
-
-    #[test]
-    fn configuration_says_what_is_required() {
-        let bench = "check job=bench workflow=Perf state=failed";
-        check_with(
-            &[],
-            &["Perf / *"],
-            0,
-            &[LINT, bench],
-            "ready: Its one check passed; 1 optional check failed.",
-        );
-        check_with(
-            &["lint", "gpu*"],
-            &[],
-            0,
-            &[LINT, bench],
-            "waiting: Waiting for 1 required check (“gpu*”).",
-        );
-        check_with(
-            &["lint", "gpu*"],
-            &[],
-            0,
-            &[LINT, "check job=gpu state=skipped"],
-            "untested: 1 check that is required was skipped (gpu).",
-        );
     }
 }

@@ -1,6 +1,8 @@
 //! Real reports, job names, check lists and deliveries with their right readings. They belong to others, so
 //! they are not in this repository: `STEADY_CORPUS` names their folder.
 
+mod tricky;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -149,7 +151,9 @@ fn check_lists(engine: Engine) {
     assert_eq!(tinygrad["counts"], json!({"passed": 38, "skipped": 1, "queued": 12}));
     assert_eq!(
         server.lines("pulls", &["readiness", "reason"]),
-        ["waiting Waiting for 12 checks on macOS and Windows."]
+        [
+            "waiting Waiting for MacOS (DEV=CPU:CLANG), MacOS (DEV=CPU:LLVM), MacOS (DEV=CPU:LVP) and 8 more."
+        ]
     );
 
     let therock = send(&read_json("checks/therock-push.json"), "2222222");
@@ -251,10 +255,9 @@ fn gpu_runs_give_their_states_and_causes(engine: Engine) {
                     );
                 }
             }
-            assert!(
-                server.items("regressions").is_empty() && server.items("slowdowns").is_empty(),
-                "{layout}"
-            );
+            for list in ["regressions", "slowdowns"] {
+                assert_eq!(server.items(list), [""; 0], "{layout}");
+            }
             assert_eq!(server.lines("runners", &["bad_periods"]), ["[]", "[]"]);
         };
         check_states();

@@ -1,0 +1,109 @@
+//! Asks the forge why a pull's usual workflow has not started. Only a path filter on the base that
+//! leaves out all of the pull's files excuses it.
+
+use std::collections::BTreeSet;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+use steady_core::digest::Digest;
+use steady_core::forge::path_filter;
+use steady_core::ids::Sha;
+use steady_core::time::DAY_MS;
+use steady_store::Errand;
+
+use super::api::Asked;
+use super::errands::Fetch;
+use super::listing::in_path;
+use super::payloads::{sha, text};
+use super::sync::Syncer;
+use crate::answers::{PullRuns, Scope};
+use crate::http::{Here, WebResult};
+
+const MAX_OPEN_PULLS: u32 = 5000;
+/// A pull that has been quiet for longer is not asked about.
+const QUIET_PULL_DAYS: i64 = 7;
+/// GitHub filters on the first 300 files only, and lists no more than 3,000.
+const MAX_FILES: usize = 300;
+
+/// A workflow that pulls usually start.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UsualWorkflow {
+    name: String,
+    event: String,
+}
+
+impl Syncer {
+    /// Plans an errand for each open pull that lacks a usual workflow.
+    pub async fn plan_path_filters(&self) -> WebResult<()> {
+        let Some(project) = self.store().project(&self.name).await? else { return Ok(()) };
+        let scope = Scope::new(&self.app, project, Here::nowhere(&self.app)).await?;
+        let mut pulls = self.store().pulls(self.project, u32::MAX, true, MAX_OPEN_PULLS).await?;
+        pulls.retain(|pull| pull.updated_at >= Some(scope.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS)));
+        let pulls = scope.with_pushes(pulls, 1).await?;
+        let errands = pulls.iter().filter_map(|pull| errand(&scope, pull)).collect();
+        Ok(self.store().plan_errands(self.project, errands).await?)
+    }
+
+    pub(super) async fn fetch_path_filters(
+        &mut self,
+        commit: &Sha,
+        pr: u32,
+        absent: &[UsualWorkflow],
+    ) -> Asked<()> {
+        let listed =
+            self.api.all(self.api.pages(&format!("/pulls/{pr}/files"), &[], "").uncached()).await?;
+        // Read after the files, this shows that they were of the same head.
+        let pull = self.api.object(&format!("/pulls/{pr}")).await?;
+        let is_current = sha(&pull["head"]["sha"]).is_some_and(|head| head.agrees_with(commit));
+        let Some(base) =
+            sha(&pull["base"]["sha"]).filter(|_| is_current && listed.len() <= MAX_FILES)
+        else {
+            return Ok(());
+        };
+        let names = listed.iter().flat_map(|file| [&file["filename"], &file["previous_filename"]]);
+        let files = Vec::from_iter(names.filter_map(text));
+        let workflows =
+            self.api.all(self.api.pages("/actions/workflows", &[], "workflows")).await?;
+        for usual in absent {
+            let namesakes =
+                Vec::from_iter(workflows.iter().filter(|workflow| workflow["name"] == usual.name));
+            let [workflow] = namesakes[..] else { continue };
+            // A pull that edits the workflow may have broken it.
+            let Some(path) = text(&workflow["path"]).filter(|path| !files.contains(path)) else {
+                continue;
+            };
+            if path_filter::leaves_out(&self.file_at(&path, &base).await?, &usual.event, &files) {
+                self.learn(|reader| reader.left_out(commit, pr, &usual.name, &usual.event, &path))
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn file_at(&mut self, path: &str, commit: &Sha) -> Asked<String> {
+        let file = self.api.object(&format!("/contents/{}?ref={commit}", in_path(path))).await?;
+        let encoded = file["content"].as_str().unwrap_or_default().replace('\n', "");
+        Ok(String::from_utf8_lossy(&STANDARD.decode(encoded).unwrap_or_default()).into_owned())
+    }
+}
+
+fn errand(scope: &Scope, PullRuns { pull, head, .. }: &PullRuns) -> Option<Errand> {
+    let usual = scope.findings.coverage(&head.runs).expected;
+    let absent =
+        usual.iter().filter(|usual| head.runs.iter().all(|run| run.workflow != usual.workflow));
+    let absent = BTreeSet::from_iter(absent.filter_map(|run| {
+        let event = run.event.clone().filter(|event| event.starts_with("pull_request"))?;
+        Some(UsualWorkflow { name: run.workflow.clone()?, event })
+    }));
+    if absent.is_empty() {
+        return None;
+    }
+    let version = Digest::of(&Vec::from_iter(absent.iter().map(|usual| &*usual.name))).short_hex();
+    let fetch = Fetch::PathFilters {
+        commit: head.commit.sha.clone(),
+        pr: pull.number,
+        absent: Vec::from_iter(absent),
+    };
+    Some(fetch.errand(version, scope.now))
+}
