@@ -1,40 +1,35 @@
 """Scores Steady's judgements of simulated CI histories, beside the usual rules.
 
 Run it through `scripts/benchmark judgement`. Each history goes through a real server in order of
-arrival, and each red push is asked about at the time. The simulator and the scorer, which holds the
-baselines, are not part of this repository: --tools names their folder.
+arrival, and each red push is asked about at the time.
 """
 
 import argparse
-import importlib
 import json
-import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from mistakes import mistakes
 from serving import Connection, Server, running
-
-# The simulator's and the scorer's types, which are only imported at run time.
-History = Any
-Report = Any
-Answers = Any
+from simulation import scoring
+from simulation.baselines import BASELINES
+from simulation.jobs import simulate
+from simulation.junit import to_junit
+from simulation.model import History, Report, Size
+from simulation.scoring import Answers, Scores
 
 Item = dict[str, Any]
-Scores = dict[str, dict[str, Any]]
 
 PARTS = ("flaky", "regressions", "runners", "slowdowns")
-
-
-class Tools(NamedTuple):
-    simulator: ModuleType
-    scorer: ModuleType
+SIZES = {
+    "default": Size(),
+    "hard": Size(single_runner_targets=3, high_rate_share=0.3, failing_tests=3),
+}
 
 
 class Project:
@@ -63,19 +58,12 @@ class Project:
                 yield f"{test['suite']}::{test['name']}", item["target"]["device"], item
 
 
-def load_tools(folder: Path) -> Tools:
-    if not all((folder / name).is_file() for name in ("simulate.py", "score.py")):
-        raise SystemExit(f"{folder} lacks simulate.py or score.py; name their folder with --tools")
-    sys.dont_write_bytecode = True
-    sys.path.append(str(folder))
-    return Tools(importlib.import_module("simulate"), importlib.import_module("score"))
-
-
 def run_parameters(report: Report) -> dict[str, object]:
     parameters = {
         "commit": report.sha,
         "parent": report.parent_sha,
         "committed_at": datetime.fromtimestamp(report.commit_time, UTC).isoformat(),
+        "title": report.title,
         "branch": report.branch,
         "pr": report.pr,
         "base": report.base_sha,
@@ -92,16 +80,16 @@ def run_parameters(report: Report) -> dict[str, object]:
     return {name: value for name, value in parameters.items() if value is not None}
 
 
-def replay(tools: Tools, history: History, project: Project) -> Answers:
+def replay(history: History, project: Project) -> Answers:
     causes = {}
-    for report, question in tools.scorer.replay(history):
-        project.upload(run_parameters(report), tools.simulator.to_junit(report))
+    for report, question in scoring.replay(history):
+        project.upload(run_parameters(report), to_junit(report))
         if question:
             project.connection.settle()
             for test, device, item in project.about_tests(f"commits/{question.sha}/failures"):
                 causes[question.sha, test, device] = item["cause"]
     project.connection.settle()
-    return tools.scorer.Answers(
+    return Answers(
         pr_failures=causes,
         flaky={(test, device) for test, device, _ in project.about_tests("flaky")},
         bad_runners={item["name"] for item in project.items("runners") if item["bad_periods"]},
@@ -116,14 +104,14 @@ def replay(tools: Tools, history: History, project: Project) -> Answers:
     )
 
 
-def ask_steady(tools: Tools, history: History, args: argparse.Namespace) -> Answers:
+def ask_steady(history: History, args: argparse.Namespace) -> Answers:
     # A new name each time, since a database given by --database outlives the server.
     name = f"simulated/seed-{history.seed}-{uuid.uuid4().hex[:8]}"
     with tempfile.TemporaryDirectory() as folder:
         if args.strict:
             Path(folder, "steady.toml").write_text(f'[projects."{name}"]\nstrict = true\n')
         with running(args.steady.resolve(), args.database or "steady.db", folder) as server:
-            return replay(tools, history, Project(server, name))
+            return replay(history, Project(server, name))
 
 
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
@@ -170,28 +158,24 @@ def print_scores(scores: dict[str, Scores]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steady", type=Path, required=True, help="the binary")
-    parser.add_argument("--tools", type=Path, default=Path("../shared/tools"))
     parser.add_argument("--seeds", type=int, nargs="+", default=[901, 902, 903, 904, 905])
-    settings = ["default", "hard"]
-    parser.add_argument("--settings", nargs="+", choices=settings, default=settings)
+    parser.add_argument("--settings", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--strict", action="store_true", help="judge pulls in strict mode")
     parser.add_argument("--database", help="a postgres:// URL or an absolute path")
     parser.add_argument("--explain", action="store_true", help="list the wrong answers")
     args = parser.parse_args()
-    tools = load_tools(args.tools)
     for setting in args.settings:
-        size = tools.scorer.HARD if setting == "hard" else {}
-        histories = [tools.simulator.simulate(seed, **size) for seed in args.seeds]
-        answered = [(history, ask_steady(tools, history, args)) for history in histories]
-        scores = {"Steady, strict" if args.strict else "Steady": tools.scorer.score_many(answered)}
-        for name, rule in tools.scorer.BASELINES.items():
-            scores[name] = tools.scorer.score_many((each, rule(each)) for each in histories)
+        histories = [simulate(seed, SIZES[setting]) for seed in args.seeds]
+        answered = [(history, ask_steady(history, args)) for history in histories]
+        scores = {"Steady, strict" if args.strict else "Steady": scoring.score_many(answered)}
+        for name, rule in BASELINES.items():
+            scores[name] = scoring.score_many((each, rule(each)) for each in histories)
         print(f"## Simulated histories: {setting} settings, seeds", *args.seeds)
         print_scores(scores)
         if args.explain:
             print()
             for history, answers in answered:
-                for mistake in mistakes(tools.scorer, history, answers):
+                for mistake in mistakes(history, answers):
                     print(f"- seed {history.seed}, {mistake}")
         print(flush=True)
 
