@@ -17,7 +17,7 @@ use crate::time::Time;
 
 /// So many failed runs in a row are a breakage, unless the test is known to flake.
 pub const LONG_STREAK: usize = 3;
-/// So many are one whenever they would not be excused as flakes.
+/// So many are one whenever they would not be excused as flakes, in a test that mostly passes.
 const VERY_LONG_STREAK: usize = 5;
 /// See `comes_in_streaks`.
 const MAX_TURNOVER_OF_BREAKAGES: f64 = 0.6;
@@ -208,7 +208,10 @@ fn is_breakage(series: &Series<'_>, streak: &Streak) -> bool {
             }
         }
     }
-    let needed = if runs >= VERY_LONG_STREAK { FLAKY } else { BREAKAGE };
+    // A test that fails more often than it passes has long streaks by nature.
+    let own = rates[streak.track];
+    let needed =
+        if runs >= VERY_LONG_STREAK && 2 * own.count <= own.total { FLAKY } else { BREAKAGE };
     evidence_against(&rates, (Some(streak.track), &tries), &alike, quiet) >= needed
 }
 

@@ -77,6 +77,8 @@ pub struct Regression {
     first_bad: String,
     #[schema(required)]
     fixed_by: Option<String>,
+    /// False once its test has passed again or was deleted, or its job was removed.
+    open: bool,
     /// How many runs failed in it.
     runs: usize,
     /// The drivers and labels that differ across the culprit range.
@@ -110,6 +112,7 @@ pub async fn regressions(scope: Scope) -> WebResult<Json<List<Regression>>> {
             last_good: found.last_good.sha.to_string(),
             first_bad: found.first_bad.sha.to_string(),
             fixed_by: found.fixed_by.map(|commit| commit.sha.to_string()),
+            open: found.fixed_by.is_none() && !found.is_gone,
             runs: found.breakage.runs.len(),
             changed: changed
                 .map(|change| Changed {

@@ -130,7 +130,7 @@ fn a_job_that_is_dropped_while_red_is_forgotten_everywhere_at_once() {
         }
     }
     assert_eq!(server.readiness(&sha(24)), "ready");
-    assert!(server.items("regressions?open=true").iter().all(|open| open["job"] != "old"));
+    assert_eq!(server.lines("regressions", &["job", "open"]), ["old false"]);
     let overview = visible_text(&server.page(""));
     assert!(!overview.contains("c broke"), "{overview}");
     let delivery = visible_text(&server.page("/delivery"));

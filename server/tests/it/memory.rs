@@ -8,16 +8,19 @@ on_both_databases!(
     a_test_that_ran_long_ago_is_not_new,
 );
 
-/// Main's nth commit, one a day.
+fn time(day: u32) -> String {
+    let start = chrono::DateTime::from_timestamp(1_704_067_200, 0).unwrap();
+    (start + chrono::Days::new(day.into())).format("%FT%TZ").to_string()
+}
+
+/// Main's commit of so many days into 2024.
 fn on_day(day: u32) -> String {
-    on_main(24 * day).replace(
-        &format!("parent={}", sha(24 * day - 1)),
-        &format!("parent={}", sha(24 * day - 24)),
-    )
+    format!("commit={}&branch=main&started_at={}", sha(day), time(day))
 }
 
 fn cause_on_a_pull(server: &Server, number: u32, day: u32, cases: &str) -> Vec<String> {
-    server.report(&on_pull(number, 24 * day), cases);
+    let pull = format!("commit={}&pr={number}&base={}", sha(0xf000 + number), sha(day));
+    server.report(&format!("{pull}&started_at={}", time(day + 1)), cases);
     server.lines(&format!("commits/{}/failures", sha(0xf000 + number)), &["cause", "evidence"])
 }
 
@@ -52,11 +55,11 @@ fn a_regression_stays_open_until_its_test_passes(engine: Engine) {
         };
         server.report(&on_day(day), &format!("a{outcome} b"));
         if day == 70 || day == 120 {
-            assert_eq!(regressions(), [format!("a {} -", sha(24 * 12))], "on day {day}");
+            assert_eq!(regressions(), [format!("a {} -", sha(12))], "on day {day}");
         }
     }
     server.report(&on_day(122), "a b");
-    assert_eq!(regressions(), [format!("a {} {}", sha(24 * 12), sha(24 * 122))]);
+    assert_eq!(regressions(), [format!("a {} {}", sha(12), sha(122))]);
 }
 
 fn a_test_that_ran_long_ago_is_not_new(engine: Engine) {

@@ -252,9 +252,9 @@ fn a_compiler_error_is_not_the_flake_that_a_build_is_known_for() {
         log.map(|log| server.post(&format!("logs?{place}&job=build&state=failed"), log));
     };
     (1..=30).for_each(|n| {
-        build(on_main(n), (n % 6 == 1).then_some("fatal error: license server busy"))
+        build(on_main(n), (n % 6 == 1).then_some("gen.h:1:1: fatal error: license server busy"))
     });
-    build(on_pull(1, 30), Some("fatal error: license server busy"));
+    build(on_pull(1, 30), Some("gen.h:1:1: fatal error: license server busy"));
     build(on_pull(2, 30), Some("src/a.cpp:3:1: error: use of undeclared identifier 'foo'"));
     assert_eq!(causes(&server, 1), ["- flaky"]);
     assert!(server.verdict(2).starts_with("blocked"));

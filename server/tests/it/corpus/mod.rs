@@ -282,6 +282,7 @@ fn gpu_runs_give_their_states_and_causes(engine: Engine) {
         let lost = pull(42, "cuda", "cuda-nodevice");
         assert!(lost.len() == 37 && lost.iter().all(|(_, cause)| cause == "infra"));
         assert!(visible_text(&server.page("/pulls/42")).contains("37 in 1 group"));
+        send(format!("commit={}&pr=42&base={}", sha(142), sha(40)), "cpu", "cpu-01");
         assert_eq!(server.readiness(&sha(142)), "untested");
         for (test, cause) in (1..=40).flat_map(|n| pull(n, "cuda", &format!("cuda-{n:02}"))) {
             let right = if listed("cuda", "failing", &test) { "broken_on_base" } else { "flaky" };

@@ -1,3 +1,5 @@
+mod proof;
+
 use std::sync::Arc;
 
 use super::*;
@@ -19,6 +21,7 @@ struct Story {
     jobs: Vec<(JobId, Job)>,
     runs: i64,
     strict: bool,
+    titles: HashMap<i64, String>,
 }
 
 fn sha(commit: i64) -> String {
@@ -28,6 +31,7 @@ fn sha(commit: i64) -> String {
 impl Story {
     /// One letter per test: `.` passed, `-` absent, a capital failed with that signature, a small
     /// letter passed on retry, `!` failed by the machine's fault, and `?` on a full disk.
+    /// `S` is a message that is specific enough for the suite to share.
     fn run(&mut self, commit: i64, params: &str, tests: &str) -> Run {
         let verdict = |letter: char| match letter {
             '.' => Verdict::Passed,
@@ -60,6 +64,7 @@ impl Story {
         let row = |(test, letter): (TestId, char)| Row {
             test,
             signature: Signature(letter.to_ascii_uppercase() as i64),
+            suite_signature: (letter == 'S').then_some(Signature(0)),
             tries: 1,
             hard: !letter.is_lowercase(),
             machine_fault: match letter {
@@ -76,7 +81,7 @@ impl Story {
             id: run.commit,
             sha,
             parent: None,
-            title: None,
+            title: self.titles.get(&commit).cloned(),
             committed_at: None,
             first_run_at: Some(at),
             sort_at: at,
