@@ -32,6 +32,7 @@ mod readiness;
 mod reports;
 mod retention;
 mod runs;
+mod safety;
 mod sample;
 mod targets;
 mod upload;

@@ -1,0 +1,3 @@
+//! With default settings nothing leaks, nothing is lost, and strangers cannot stop uploads.
+
+mod certificates;
