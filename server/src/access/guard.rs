@@ -1,6 +1,7 @@
 //! The layer that finds out who is asking, and lets a request through or refuses it.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, FromRequestParts, MatchedPath, Request, State};
 use axum::http::request::Parts;
@@ -15,7 +16,7 @@ use steady_core::words::TokenScope;
 use super::caller::{Caller, Identity};
 use super::routes::{self, Need};
 use super::{Reading, forgery, oidc, sessions, tokens};
-use crate::http::{App, Here, WebError, WebResult, discard};
+use crate::http::{App, Client, Here, WebError, WebResult, discard};
 
 /// The one answer for a project that does not exist and for one that the caller may not read.
 pub fn no_project(name: &ProjectName) -> WebError {
@@ -56,6 +57,11 @@ pub async fn guard(
             refusal
         }
         None => {
+            if let Some(client) = parts.extensions.get::<Arc<Client>>()
+                && !caller.is_anonymous()
+            {
+                client.count_as_proven();
+            }
             parts.extensions.insert(caller.clone());
             next.run(Request::from_parts(parts, body)).await
         }

@@ -1,6 +1,6 @@
 //! `POST hooks/github` and `hooks/gitea`: verify, store, answer. Processing comes later.
 
-use std::io::Read;
+use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use axum::Json;
 use axum::body::Body;
@@ -11,11 +11,13 @@ use serde::Serialize;
 use steady_core::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
 use steady_core::words::Forge;
+use subtle::ConstantTimeEq;
+use tempfile::SpooledTempFile;
 use utoipa::ToSchema;
 
 use crate::forge::{Repository, inbox, notes, variable};
 use crate::http::intake::{cannot_keep, receive};
-use crate::http::{App, WebError, WebResult, now};
+use crate::http::{App, WebError, WebResult, discard, now};
 
 /// GitHub sends nothing larger.
 const MOST_BYTES: u64 = 26 << 20;
@@ -52,6 +54,35 @@ pub async fn gitea(
     accept(&app, Forge::Gitea, &headers, body).await
 }
 
+/// The webhook key of each project on this forge that has one.
+fn keys(app: &App, forge: Forge) -> Vec<(&ProjectName, hmac::Key)> {
+    let projects = app.config.projects.iter().filter(|(_, config)| config.forge == Some(forge));
+    let keys = projects.filter_map(|(name, config)| {
+        let secret = variable(config.webhook_secret_env.as_deref()?)?;
+        Some((name, hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())))
+    });
+    keys.collect()
+}
+
+/// The projects whose key made the signature. It reads the body in pieces, since nothing yet
+/// shows that it deserves any memory.
+fn signers<'a>(
+    keys: Vec<(&'a ProjectName, hmac::Key)>,
+    body: &mut SpooledTempFile,
+    signature: &[u8],
+) -> io::Result<Vec<&'a ProjectName>> {
+    let mut sums = Vec::from_iter(keys.iter().map(|(_, key)| hmac::Context::with_key(key)));
+    let mut pieces = BufReader::new(&mut *body);
+    while let piece @ [_, ..] = pieces.fill_buf()? {
+        sums.iter_mut().for_each(|sum| sum.update(piece));
+        let length = piece.len();
+        pieces.consume(length);
+    }
+    body.rewind()?;
+    let fits = sums.into_iter().map(|sum| bool::from(sum.sign().as_ref().ct_eq(signature)));
+    Ok(keys.into_iter().zip(fits).filter(|(_, fits)| *fits).map(|((name, _), _)| name).collect())
+}
+
 /// Gitea sends GitHub's headers too, so the route and the configuration say which forge it is.
 async fn accept(
     app: &App,
@@ -59,43 +90,37 @@ async fn accept(
     headers: &HeaderMap,
     body: Body,
 ) -> WebResult<(StatusCode, Json<Accepted>)> {
-    let mut file = receive(body, MOST_BYTES, "").await.map_err(|error| match error.status {
-        StatusCode::PAYLOAD_TOO_LARGE => WebError::too_large("a delivery is at most 26 MiB"),
-        _ => error,
-    })?;
-    let (_turn, mut body) = (app.intake.turn_if_large(&file).await, Vec::new());
-    file.read_to_end(&mut body).map_err(cannot_keep)?;
     let header = |names: &[&str]| {
         names.iter().find_map(|name| headers.get(*name)?.to_str().ok()).unwrap_or_default()
     };
     let signature = header(&["x-gitea-signature", "x-forgejo-signature", "x-hub-signature-256"]);
+    let signature = hex::decode(signature.trim_start_matches("sha256=")).unwrap_or_default();
+    let keys = keys(app, forge);
     let unauthorized = || {
-        let advice = format!(
+        WebError::unauthorized(format!(
             "the signature fits no project with forge = \"{forge}\"; give the hook the secret that webhook_secret_env names"
-        );
-        WebError::new(StatusCode::UNAUTHORIZED, advice)
+        ))
     };
-    let signature = hex::decode(signature.trim_start_matches("sha256="))
-        .ok()
-        .filter(|bytes| !bytes.is_empty())
-        .ok_or_else(unauthorized)?;
-
-    let mut signed_for: Vec<(&ProjectName, Repository)> = Vec::new();
-    for (name, config) in
-        app.config.projects.iter().filter(|(_, config)| config.forge == Some(forge))
-    {
-        let key = config
-            .webhook_secret_env
-            .as_deref()
-            .and_then(variable)
-            .map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()));
-        if key.is_some_and(|key| hmac::verify(&key, &body, &signature).is_ok()) {
-            signed_for.extend(Repository::of(name, config).map(|repository| (name, repository)));
-        }
+    if signature.is_empty() || keys.is_empty() {
+        discard(body.into_data_stream()).await;
+        return Err(unauthorized());
     }
+    let received = app.intake.unproven(receive(body, MOST_BYTES, "")).await;
+    let mut file = received.map_err(|error| match error.status {
+        StatusCode::PAYLOAD_TOO_LARGE => WebError::too_large("a delivery is at most 26 MiB"),
+        _ => error,
+    })?;
+    let signed_for = match file.is_rolled() {
+        true => tokio::task::block_in_place(|| signers(keys, &mut file, &signature)),
+        false => signers(keys, &mut file, &signature),
+    };
+    let signed_for = signed_for.map_err(cannot_keep)?;
     if signed_for.is_empty() {
         return Err(unauthorized());
     }
+    let _turn = app.intake.turn_if_large(&file).await;
+    let mut body = Vec::new();
+    file.read_to_end(&mut body).map_err(cannot_keep)?;
 
     let tidy = |names: &[&str]| shorten(&clean_name(header(names)), 100);
     let event = tidy(&["x-gitea-event", "x-forgejo-event", "x-github-event"]);
@@ -106,7 +131,8 @@ async fn accept(
         .flatten()
         .unwrap_or_default();
     let mut projects = Vec::new();
-    for (name, repository) in signed_for {
+    for name in signed_for {
+        let Some(repository) = Repository::of(name, app.config.project(name)) else { continue };
         let project = app.store.project_or_create(name, &app.config.project(name).rules).await?.id;
         // A repository keeps its id when it is renamed.
         let is_its_own = about["full_name"]

@@ -3,6 +3,7 @@
 
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -18,25 +19,48 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::patience::Impatient;
+use super::clients::{Budgets, Client};
+use super::patience::{Impatient, Socket};
 use super::{App, prefix, router};
 
 /// Twice the longest address, and so also the most that a request's head may take.
 const BUFFER_BYTES: usize = 128 << 10;
+/// For the database, temporary files and requests to forges.
+const OTHER_FILES: u64 = 128;
+
+/// `limits.connections`, or as many as the system's limit on open files allows once it is raised.
+fn connection_limit(app: &App) -> usize {
+    let wanted = app.config.limits.connections.get();
+    // A connection may have a temporary file too.
+    let needed = (wanted as u64).saturating_mul(2).saturating_add(OTHER_FILES);
+    let files = rlimit::increase_nofile_limit(needed).unwrap_or(needed);
+    let possible = (files.saturating_sub(OTHER_FILES) / 2).max(1) as usize;
+    if possible < wanted {
+        tracing::warn!(
+            connections = possible,
+            files,
+            "the limit on open files allows fewer connections"
+        );
+    }
+    wanted.min(possible)
+}
 
 /// Serves until `stop`, and then until the requests that were begun are answered.
 pub async fn serve(mut listener: TcpListener, app: &App, stop: impl Future<Output = ()>) {
     let (router, stopping) = (router(app.clone()), watch::Sender::new(()));
     let (mut open, mut stop) = (JoinSet::new(), pin!(stop));
+    let limit = connection_limit(app);
+    let budgets = Budgets::new(limit);
     loop {
         app.metrics.connections.set(open.len() as i64);
         // At the limit, newcomers wait in the system's backlog.
-        let has_room = open.len() < app.config.limits.connections.get();
+        let has_room = open.len() < limit;
         tokio::select! {
             () = &mut stop => break,
             Some(_) = open.join_next() => {}
-            client = Listener::accept(&mut listener), if has_room => {
-                open.spawn(converse(client, app.clone(), router.clone(), stopping.subscribe()));
+            accepted = Listener::accept(&mut listener), if has_room => {
+                let client = Client::new(&budgets);
+                open.spawn(converse(accepted, client, app.clone(), router.clone(), stopping.subscribe()));
             }
         }
     }
@@ -46,6 +70,7 @@ pub async fn serve(mut listener: TcpListener, app: &App, stop: impl Future<Outpu
 
 async fn converse(
     (stream, peer): (TcpStream, SocketAddr),
+    client: Arc<Client>,
     app: App,
     router: Router,
     mut stopping: watch::Receiver<()>,
@@ -55,6 +80,7 @@ async fn converse(
     let router = TowerToHyperService::new(router);
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
+        request.extensions_mut().insert(client.clone());
         prefix::strip(&app.config, request.uri_mut());
         router.call(request.map(|body| Impatient::new(body, silence)))
     });
@@ -62,11 +88,12 @@ async fn converse(
         .timer(TokioTimer::new())
         .header_read_timeout(silence)
         .max_buf_size(BUFFER_BYTES)
-        .serve_connection(TokioIo::new(Impatient::new(stream, silence)), service);
+        .serve_connection(TokioIo::new(Socket::new(stream, silence, client.clone())), service);
     // A connection that fails is the client's affair.
     let mut connection = pin!(connection);
     tokio::select! {
         _ = &mut connection => return,
+        () = client.cut_off() => return,
         _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;

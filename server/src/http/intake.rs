@@ -1,9 +1,11 @@
 //! Takes in the bodies of writes, and bounds the memory that they hold together.
 //!
 //! A body is received whole before any work starts, so a slow sender holds up nobody. Small ones
-//! are then read at once, and large ones take turns.
+//! are then read at once, and large ones take turns. Callers who have not proved who they are, as a
+//! webhook has not until its body is in, have a budget of their own and take no upload's place.
 
 use std::io::{Seek, Write};
+use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
@@ -11,30 +13,48 @@ use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
 use tempfile::SpooledTempFile;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
+use super::budget::Budget;
 use super::{App, WebError, WebResult, discard};
+use crate::access::Caller;
 use crate::config::Limits;
 use crate::unpack::too_large;
 
 /// A body up to this size stays in memory, and if it unpacks to no more it needs no turn.
 pub const SMALL_BYTES: u64 = 256 << 10;
+const MAX_UNPROVEN_BODIES: usize = 64;
 
 pub struct Intake {
     most_uploads: usize,
     places: Semaphore,
     turns: Semaphore,
+    unproven_bodies: Budget,
 }
 
 impl Intake {
     pub fn new(limits: Limits) -> Self {
         let most_uploads = limits.uploads.get().into();
         let turns = Semaphore::new(limits.large_uploads.get().into());
-        Self { most_uploads, places: Semaphore::new(most_uploads), turns }
+        let unproven_bodies = Budget::new(MAX_UNPROVEN_BODIES);
+        Self { most_uploads, places: Semaphore::new(most_uploads), turns, unproven_bodies }
     }
 
     pub fn uploads(&self) -> usize {
         self.most_uploads - self.places.available_permits()
+    }
+
+    /// Awaits the body of a caller who has not proved who they are, unless too many come after it.
+    pub async fn unproven<T>(&self, body: impl Future<Output = WebResult<T>>) -> WebResult<T> {
+        let cut_off = Arc::new(Notify::new());
+        let _share = self.unproven_bodies.take(1, &cut_off);
+        tokio::select! {
+            biased;
+            body = body => body,
+            () = cut_off.notified() => Err(WebError::unavailable(
+                "too many requests without a token are being sent, and this was the slowest; try again",
+            )),
+        }
     }
 
     /// To be held for as long as much is in memory.
@@ -48,7 +68,9 @@ impl Intake {
 }
 
 pub async fn admit(State(app): State<App>, request: Request, next: Next) -> WebResult<Response> {
-    if request.method().is_safe() {
+    let is_proven =
+        request.extensions().get().is_some_and(|caller: &Caller| !caller.is_anonymous());
+    if request.method().is_safe() || !is_proven {
         return Ok(next.run(request).await);
     }
     let Ok(_place) = app.intake.places.try_acquire() else {

@@ -1,5 +1,7 @@
 //! The router, and what every request shares.
 
+mod budget;
+mod clients;
 pub mod connections;
 mod error;
 mod etag;
@@ -10,6 +12,7 @@ pub mod outage;
 mod patience;
 mod prefix;
 mod query;
+mod readers;
 
 use std::collections::HashSet;
 use std::ops::Deref;
@@ -30,6 +33,7 @@ use tokio::sync::{Notify, watch};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 
+pub use clients::Client;
 pub use error::{ErrorBody, WebError, WebResult};
 pub use form::{FORMS, Fields, Posted, json};
 pub use query::Here;
@@ -51,6 +55,7 @@ pub struct Shared {
     /// Every page says so.
     pub simulated: bool,
     pub intake: intake::Intake,
+    readers: readers::Readers,
     pub lease: Lease,
     pub metrics: metrics::Metrics,
     pub dockets: Dockets,
@@ -71,6 +76,7 @@ impl App {
             access,
             simulated,
             intake,
+            readers: readers::Readers::default(),
             lease: Lease::default(),
             metrics: metrics::Metrics::default(),
             dockets: Dockets::default(),
@@ -137,12 +143,14 @@ pub fn router(app: App) -> Router {
         .fallback(async || WebError::not_found("nothing is at this address"))
         .method_not_allowed_fallback(async || WebError::method_not_allowed())
         .layer(from_fn(etag::tag))
+        .layer(from_fn_with_state(app.clone(), readers::take_turns))
         .layer(from_fn_with_state(app.clone(), intake::admit))
         .layer(from_fn_with_state(app.clone(), access::guard))
         .layer(from_fn_with_state(app.clone(), outage::refuse))
         .layer(from_fn_with_state(app.clone(), pages::show_errors))
         .layer(map_response_with_state(app.clone(), prefix::add))
         .layer(map_response(add_safety_headers))
+        .layer(from_fn(clients::note_reply))
         .layer(CompressionLayer::new().quality(CompressionLevel::Precise(3)))
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), metrics::observe))

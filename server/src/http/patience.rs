@@ -2,6 +2,7 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -10,6 +11,9 @@ use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep};
+
+use super::budget::Share;
+use super::clients::Client;
 
 /// So a client must keep up a kilobyte a second.
 const EARNED_PER_BYTE: Duration = Duration::from_millis(1);
@@ -22,6 +26,10 @@ struct Patience {
 }
 
 impl Patience {
+    fn new(most: Duration) -> Self {
+        Self { most, left: most, waiting: None }
+    }
+
     /// Passes on what is ready, and turns a wait that has lasted too long into an error.
     fn watch<T>(
         &mut self,
@@ -44,19 +52,19 @@ impl Patience {
     }
 }
 
-/// A request's body, or a connection as it is written to.
-pub struct Impatient<T> {
-    inner: T,
+/// A request's body.
+pub struct Impatient {
+    inner: Incoming,
     patience: Patience,
 }
 
-impl<T> Impatient<T> {
-    pub fn new(inner: T, most: Duration) -> Self {
-        Self { inner, patience: Patience { most, left: most, waiting: None } }
+impl Impatient {
+    pub fn new(inner: Incoming, most: Duration) -> Self {
+        Self { inner, patience: Patience::new(most) }
     }
 }
 
-impl Body for Impatient<Incoming> {
+impl Body for Impatient {
     type Data = Bytes;
     type Error = BoxError;
 
@@ -81,7 +89,22 @@ impl Body for Impatient<Incoming> {
     }
 }
 
-impl AsyncRead for Impatient<TcpStream> {
+/// A connection, which is impatient as it is written to.
+pub struct Socket {
+    inner: TcpStream,
+    patience: Patience,
+    client: Arc<Client>,
+    /// Held while the client is not reading.
+    unread: Option<Share>,
+}
+
+impl Socket {
+    pub fn new(inner: TcpStream, most: Duration, client: Arc<Client>) -> Self {
+        Self { inner, patience: Patience::new(most), client, unread: None }
+    }
+}
+
+impl AsyncRead for Socket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -91,7 +114,7 @@ impl AsyncRead for Impatient<TcpStream> {
     }
 }
 
-impl AsyncWrite for Impatient<TcpStream> {
+impl AsyncWrite for Socket {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -106,6 +129,12 @@ impl AsyncWrite for Impatient<TcpStream> {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let polled = Pin::new(&mut self.inner).poll_write_vectored(context, slices);
+        self.unread = match polled {
+            Poll::Ready(_) => None,
+            Poll::Pending => {
+                self.unread.take().or_else(|| Some(self.client.count_as_not_reading()))
+            }
+        };
         self.patience.watch(context, polled, |written| *written.as_ref().unwrap_or(&0))?
     }
 

@@ -95,7 +95,7 @@ pub async fn with_token(
     here: Here,
     body: RequestBody,
 ) -> WebResult<impl IntoResponse> {
-    let fields = Fields::read(body).await?;
+    let fields = app.intake.unproven(Fields::read(body)).await?;
     let cookie =
         sessions::begin_with_token(&app, &here, fields.field("token").unwrap_or_default()).await?;
     Ok(([cookie], Redirect::to(own_page(here.text("next")))))

@@ -1,5 +1,6 @@
 //! What docs/operations.md promises, under real faults.
 
+mod budgets;
 mod commits;
 mod crashes;
 mod limits;
