@@ -66,6 +66,7 @@ words! {
     /// What a token or a user may do in a project.
     TokenScope {
         Upload = "upload",
+        UploadPulls = "upload-pulls",
         Read = "read",
         Triage = "triage",
         Admin = "admin",

@@ -5,6 +5,7 @@
 
 mod alerts;
 mod block_format;
+mod branch_runs;
 mod catalogue;
 mod commits;
 mod db;
@@ -45,7 +46,8 @@ pub use commits::{Branch, CommitQuery};
 pub use deletion::Erased;
 pub use expectations::{Imported, ListEntry, ListFile, ListImport};
 pub use forge::{
-    CachedReply, Delivery, Errand, ErrandCounts, ForgePull, ForgeWrite, Learning, News, Note, Rerun,
+    CachedReply, Delivery, Errand, ErrandCounts, ForgePull, ForgeWrite, Learning, News, Note,
+    Rerun, Visibility,
 };
 pub use lease::{Candidate, Tenure};
 pub use open::Durability;

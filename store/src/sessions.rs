@@ -1,5 +1,7 @@
 //! Browsers' sessions, by the hash of their cookie. What a session holds is sealed with that cookie.
 
+use std::ops::Range;
+
 use steady_core::time::Time;
 
 use crate::value::args;
@@ -26,9 +28,22 @@ impl Store {
         self.pools.reader().optional(sql, args![sha256, now], |row| row.get("sealed")).await
     }
 
-    /// A session that has ended meanwhile stays ended.
+    /// Claims the turn to ask the forge about a session, until it is updated or the claim runs
+    /// out. Returns false if another has the turn, or the session is no longer as `sealed`.
+    pub async fn claim_session(
+        &self,
+        sha256: &str,
+        sealed: &str,
+        claim: Range<Time>,
+    ) -> Result<bool> {
+        let sql = "UPDATE sessions SET checking_until = $4
+                   WHERE sha256 = $1 AND sealed = $2 AND checking_until <= $3";
+        Ok(self.pools.write(sql, args![sha256, sealed, claim.start, claim.end]).await? > 0)
+    }
+
+    /// Ends the claim. A session that has ended meanwhile stays ended.
     pub async fn update_session(&self, sha256: &str, sealed: &str) -> Result<()> {
-        let sql = "UPDATE sessions SET sealed = $2 WHERE sha256 = $1";
+        let sql = "UPDATE sessions SET sealed = $2, checking_until = 0 WHERE sha256 = $1";
         self.pools.write(sql, args![sha256, sealed]).await.map(drop)
     }
 

@@ -1,14 +1,16 @@
 //! Who sent a request, and what they hold.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use steady_core::ids::ProjectName;
 use steady_core::words::TokenScope;
-use steady_store::Token;
+use steady_store::{Token, Visibility};
 
 use super::Reading;
 use super::workflow::Workflow;
 use crate::config::Config;
+use crate::forge::Repository;
 
 #[derive(Clone, Debug, Default)]
 pub enum Identity {
@@ -34,14 +36,28 @@ pub struct Caller {
     pub(super) identity: Identity,
     /// Known by a cookie, which a browser sends whichever site asked it to.
     pub has_session: bool,
-    /// Of the projects that do not say. Unset where not even public ones are open to this request.
-    pub(super) reading: Option<Reading>,
+    pub(super) audience: Audience,
+}
+
+/// What a request may read without proving who sent it.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Audience {
+    /// Nothing, not even the projects that say they are public.
+    #[default]
+    Outside,
+    /// A direct request on loopback, to a server without `--read`.
+    Local,
+    /// `--read private`
+    Private,
+    /// `--read public`, with what the forges have said of their repositories.
+    Public(Arc<BTreeMap<ProjectName, Visibility>>),
 }
 
 fn covers(held: TokenScope, needed: TokenScope) -> bool {
     held == needed
         || held == TokenScope::Admin
         || (held, needed) == (TokenScope::Triage, TokenScope::Read)
+        || (held, needed) == (TokenScope::Upload, TokenScope::UploadPulls)
 }
 
 impl Caller {
@@ -58,11 +74,30 @@ impl Caller {
                 user.grants.iter().any(|(own, held)| own == project && covers(*held, needed))
             }
             Identity::Workflow(workflow) => {
-                needed == TokenScope::Upload && workflow.projects.contains(project)
+                covers(TokenScope::Upload, needed) && workflow.projects.contains(project)
             }
         };
-        let reading = || self.reading.map(|usual| config.project(project).read.unwrap_or(usual));
-        is_granted || (needed == TokenScope::Read && reading() == Some(Reading::Public))
+        let is_open = || match self.audience {
+            Audience::Local => config.project(project).read != Some(Reading::Private),
+            _ => self.is_public(project, config),
+        };
+        is_granted || (needed == TokenScope::Read && is_open())
+    }
+
+    /// Whether anyone at all may read the project.
+    pub fn is_public(&self, project: &ProjectName, config: &Config) -> bool {
+        let own = config.project(project);
+        match (&self.audience, own.read) {
+            (Audience::Outside | Audience::Local, _) | (Audience::Private, None) => false,
+            (_, Some(read)) => read == Reading::Public,
+            (Audience::Public(said), None) => {
+                match (said.get(project), Repository::of(project, own)) {
+                    (Some(Visibility::Private), _) | (None, Some(_)) => false,
+                    (Some(Visibility::Public(address)), Some(now)) => *address == now.web_url(),
+                    (_, None) => true,
+                }
+            }
+        }
     }
 
     pub fn is_anonymous(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, FromRequestParts, MatchedPath, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum_extra::headers::authorization::Bearer;
@@ -13,7 +13,7 @@ use axum_extra::headers::{Authorization, HeaderMapExt};
 use steady_core::ids::ProjectName;
 use steady_core::words::TokenScope;
 
-use super::caller::{Caller, Identity};
+use super::caller::{Audience, Caller, Identity};
 use super::routes::{self, Need};
 use super::{Reading, forgery, oidc, sessions, tokens};
 use crate::http::{App, Client, Here, WebError, WebResult, discard};
@@ -38,7 +38,7 @@ pub async fn guard(
     if need == Need::Nothing {
         return next.run(Request::from_parts(parts, body)).await;
     }
-    let (caller, refusal) = match admit(&app, peer.ip(), &parts.headers, need).await {
+    let (caller, refusal) = match admit(&app, peer.ip(), &parts, need).await {
         Err(error) => (Caller::default(), Some(error.into_response())),
         Ok(caller) => {
             let refusal = match app.access.rates.refuse(&caller.identity, &app.config) {
@@ -75,9 +75,18 @@ pub async fn guard(
     response
 }
 
-async fn admit(app: &App, peer: IpAddr, headers: &HeaderMap, need: Need) -> WebResult<Caller> {
+async fn admit(app: &App, peer: IpAddr, parts: &Parts, need: Need) -> WebResult<Caller> {
+    let headers = &parts.headers;
     let is_local = app.access.reading.is_none() && forgery::is_direct_and_local(peer, headers);
-    let reading = app.access.reading.or(is_local.then_some(Reading::Public));
+    let audience = match app.access.reading {
+        None if is_local => Audience::Local,
+        None => Audience::Outside,
+        Some(Reading::Public) if parts.method.is_safe() => {
+            Audience::Public(app.store.visibilities().await?.into())
+        }
+        // No write is open to the public, so an upload is spared the query.
+        Some(_) => Audience::Private,
+    };
     let (identity, has_session) = match headers.typed_get::<Authorization<Bearer>>() {
         _ if need == Need::Door => (Identity::Anonymous, false),
         Some(bearer) => (identify_bearer(app, bearer.token()).await?, false),
@@ -87,7 +96,7 @@ async fn admit(app: &App, peer: IpAddr, headers: &HeaderMap, need: Need) -> WebR
             None => (Identity::Anonymous, false),
         },
     };
-    Ok(Caller { identity, has_session, reading })
+    Ok(Caller { identity, has_session, audience })
 }
 
 async fn identify_bearer(app: &App, secret: &str) -> WebResult<Identity> {
@@ -147,13 +156,13 @@ async fn permit(
 
 /// The refusal for a stranger to whom projects are closed unless they say otherwise.
 fn shut_out(caller: &Caller) -> Option<WebError> {
-    match caller.reading {
+    match caller.audience {
         _ if !caller.is_anonymous() => None,
-        Some(Reading::Public) => None,
-        Some(Reading::Private) => Some(WebError::unauthorized(
+        Audience::Local | Audience::Public(_) => None,
+        Audience::Private => Some(WebError::unauthorized(
             "to read this, sign in or send `Authorization: Bearer TOKEN`",
         )),
-        None => Some(WebError::new(
+        Audience::Outside => Some(WebError::new(
             StatusCode::FORBIDDEN,
             "reading is open only to direct requests on loopback; start the server with --read public or --read private",
         )),
@@ -168,6 +177,8 @@ fn lacks(caller: &Caller, scope: TokenScope, project: &ProjectName) -> WebError 
         Identity::Workflow(_) => "a workflow's identity only uploads, to its own project".into(),
         _ => format!("{} does not have it; ask for write access on the forge", caller.name()),
     };
+    // The narrower scope opens the route, but the wider one is what most senders lack.
+    let scope = if scope == TokenScope::UploadPulls { TokenScope::Upload } else { scope };
     WebError::new(
         StatusCode::FORBIDDEN,
         format!("this needs the scope {scope} in {project}, and {advice}"),

@@ -6,6 +6,7 @@ mod forgery;
 mod guard;
 pub mod oauth;
 mod oidc;
+pub mod pull_uploads;
 mod rates;
 mod routes;
 pub mod secrets;
@@ -20,12 +21,12 @@ pub use caller::Caller;
 pub use guard::{guard, no_project};
 pub use oidc::OidcConfig;
 
-use crate::config::{Config, ProjectConfig};
+use crate::config::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reading {
-    /// Anyone who can reach the server may read
+    /// Anyone who can reach the server may read, except the projects of private repositories
     Public,
     /// Reading needs a token, or signing in
     Private,
@@ -65,11 +66,6 @@ impl Access {
 
     pub fn throwaway(self) -> Self {
         Self { is_throwaway: true, ..self }
-    }
-
-    /// Whether anyone at all may read it, so that a shared cache may keep its answers.
-    pub fn is_public(&self, project: &ProjectConfig) -> bool {
-        self.reading.map(|usual| project.read.unwrap_or(usual)) == Some(Reading::Public)
     }
 
     fn is_admin(&self, hash: &str) -> bool {

@@ -187,16 +187,12 @@ impl SignInConfig {
         })
     }
 
-    /// Also returns the tokens, renewed if they had expired.
-    pub(super) async fn user(
-        &self,
-        config: &Config,
-        mut tokens: ForgeTokens,
-    ) -> WebResult<(ForgeTokens, User)> {
+    /// Renews `tokens` if they have expired, and may do so even if it then fails.
+    pub(super) async fn user(&self, config: &Config, tokens: &mut ForgeTokens) -> WebResult<User> {
         let client = client()?;
         let mut account = self.get(&client, &tokens.access_token, "/user".into()).await?;
         if let (Err(_), Some(refresh)) = (&account, &tokens.refresh_token) {
-            tokens = self
+            *tokens = self
                 .exchange(&[("grant_type", "refresh_token"), ("refresh_token", refresh)])
                 .await?;
             account = self.get(&client, &tokens.access_token, "/user".into()).await?;
@@ -222,7 +218,7 @@ impl SignInConfig {
         let answers: Vec<_> =
             stream::iter(questions).buffered(REPOSITORIES_AT_ONCE).try_collect().await?;
         let grants = answers.into_iter().flatten().collect();
-        Ok((tokens, User { login: clean_name(login).into(), grants }))
+        Ok(User { login: clean_name(login).into(), grants })
     }
 
     fn scope_in(&self, repository: &Value) -> Option<TokenScope> {

@@ -26,7 +26,7 @@ pub fn need(method: &Method, route: Option<&str>) -> Need {
     match route {
         None | Some("/" | "/api/v1/projects" | "/api/v1/openapi.json") if is_read => Need::Entry,
         // These count for the whole server, and name no project.
-        Some("/api/v1/status" | "/metrics") if is_read => Need::Entry,
+        Some("/api/v1/status" | "/api/v1/storage" | "/metrics") if is_read => Need::Entry,
         // Hooks prove themselves by their signatures.
         Some("/api/v1/hooks/github" | "/api/v1/hooks/gitea") => Need::Nothing,
         Some("/healthz" | "/readyz" | "/-/assets/{version}/{file}") => Need::Nothing,
@@ -44,7 +44,8 @@ pub fn need(method: &Method, route: Option<&str>) -> Need {
 
 fn to_post(below_project: &str) -> TokenScope {
     match below_project {
-        "/reports" | "/checks" | "/logs" => TokenScope::Upload,
+        // `pull_uploads` holds those who have no more than this to pulls.
+        "/reports" | "/checks" | "/logs" => TokenScope::UploadPulls,
         "/tests/{id}/note" | "/groups/{id}/note" | "/failures/{id}/note" => TokenScope::Triage,
         "/quarantine" | "/quarantine/release" | "/quarantine/import" => TokenScope::Triage,
         // Lists switch tests off, as a quarantine does.

@@ -2,10 +2,11 @@
 //! the database alone gives away no token.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
-use steady_core::time::{DAY_MS, Time};
+use steady_core::time::{DAY_MS, MINUTE_MS, Time};
 use steady_core::words::TokenScope;
 
 use super::caller::{Identity, User};
@@ -15,6 +16,9 @@ use super::{secrets, tokens};
 use crate::http::{App, Here, WebError, WebResult, now};
 
 const LIFETIME_MS: i64 = 7 * DAY_MS;
+/// How long others leave a session to the request that asks the forge, in case its server dies.
+const CLAIM_MS: i64 = MINUTE_MS;
+const CLAIM_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
 enum Session {
@@ -47,11 +51,13 @@ impl Session {
 }
 
 impl ForgeSession {
-    async fn ask(app: &App, forge: &SignInConfig, tokens: ForgeTokens) -> WebResult<Self> {
+    async fn ask(&mut self, app: &App, forge: &SignInConfig) -> WebResult<()> {
         let checked_at = now();
-        let (tokens, User { login, grants }) = forge.user(&app.config, tokens).await?;
-        let grants = grants.into_iter().map(|(name, scope)| (name.to_string(), scope)).collect();
-        Ok(Self { site: forge.site(), tokens, login, grants, checked_at })
+        let User { login, grants } = forge.user(&app.config, &mut self.tokens).await?;
+        self.login = login;
+        self.grants = grants.into_iter().map(|(name, scope)| (name.to_string(), scope)).collect();
+        self.checked_at = checked_at;
+        Ok(())
     }
 
     fn identity(&self) -> Identity {
@@ -63,7 +69,10 @@ impl ForgeSession {
 
 pub async fn begin_with_token(app: &App, here: &Here, token: &str) -> WebResult<SetCookie> {
     if let Identity::Token(token) = tokens::identify(app, token).await?
-        && token.scopes == [TokenScope::Upload]
+        && token
+            .scopes
+            .iter()
+            .all(|held| matches!(held, TokenScope::Upload | TokenScope::UploadPulls))
     {
         return Err(WebError::unauthorized("this token only uploads; use one that may read"));
     }
@@ -71,7 +80,15 @@ pub async fn begin_with_token(app: &App, here: &Here, token: &str) -> WebResult<
 }
 
 pub async fn begin_with_forge(app: &App, here: &Here, tokens: ForgeTokens) -> WebResult<SetCookie> {
-    let session = ForgeSession::ask(app, oauth::configured(app)?, tokens).await?;
+    let forge = oauth::configured(app)?;
+    let mut session = ForgeSession {
+        site: forge.site(),
+        tokens,
+        login: String::new(),
+        grants: Vec::new(),
+        checked_at: Time::default(),
+    };
+    session.ask(app, forge).await?;
     Session::Forge(session).begin(app, here).await
 }
 
@@ -85,32 +102,56 @@ pub async fn end(app: &App, here: &Here, headers: &HeaderMap) -> WebResult<SetCo
 /// `None` without a session, or with one that has ended.
 pub(super) async fn identify(app: &App, headers: &HeaderMap) -> WebResult<Option<Identity>> {
     let Some(cookie) = SESSION.get(headers) else { return Ok(None) };
-    let hash = secrets::hash(&cookie);
-    let sealed = app.store.session(&hash, now()).await?;
-    let plain = sealed.and_then(|sealed| secrets::unseal(&cookie, &sealed));
-    let identity = match plain.and_then(|plain| serde_json::from_slice(&plain).ok()) {
-        None => return Ok(None),
-        Some(Session::Token(token)) => tokens::identify(app, &token).await,
-        Some(Session::Forge(session)) => kept_current(app, &cookie, session).await,
-    };
-    match identity {
+    match current(app, &cookie).await {
         Err(error) if error.status == StatusCode::UNAUTHORIZED => {
-            app.store.end_session(&hash).await?;
+            app.store.end_session(&secrets::hash(&cookie)).await?;
             Ok(None)
         }
-        identity => identity.map(Some),
+        identity => identity,
     }
 }
 
-/// What the forge said too long ago counts for nothing, even while the forge is away.
-async fn kept_current(app: &App, cookie: &str, session: ForgeSession) -> WebResult<Identity> {
-    let forge = app.config.sign_in.as_ref().filter(|forge| forge.site() == session.site);
-    let forge = forge.ok_or_else(|| WebError::unauthorized("sign-in has moved"))?;
-    if now() < session.checked_at.plus_ms(1000 * i64::from(forge.recheck_seconds)) {
-        return Ok(session.identity());
+/// What the forge said too long ago counts for nothing, even while the forge is away. A refresh
+/// token works once, so one request asks the forge, and the others on any server take its answer.
+async fn current(app: &App, cookie: &str) -> WebResult<Option<Identity>> {
+    let hash = secrets::hash(cookie);
+    let mut outdated = None;
+    loop {
+        let Some(sealed) = app.store.session(&hash, now()).await? else { return Ok(None) };
+        let plain = secrets::unseal(cookie, &sealed);
+        let session = match plain.and_then(|plain| serde_json::from_slice(&plain).ok()) {
+            None => return Ok(None),
+            Some(Session::Token(token)) => return tokens::identify(app, &token).await.map(Some),
+            Some(Session::Forge(session)) => session,
+        };
+        let forge = app.config.sign_in.as_ref().filter(|forge| forge.site() == session.site);
+        let forge = forge.ok_or_else(|| WebError::unauthorized("sign-in has moved"))?;
+        let due_at = session.checked_at.plus_ms(1000 * i64::from(forge.recheck_seconds));
+        if now() < due_at || session.checked_at != *outdated.get_or_insert(session.checked_at) {
+            return Ok(Some(session.identity()));
+        }
+        // In a task of its own, new tokens are saved even if the browser gives up.
+        let checking = tokio::spawn(recheck(app.clone(), cookie.into(), sealed, session));
+        match checking.await.map_err(WebError::unavailable)?? {
+            Some(identity) => return Ok(Some(identity)),
+            None => tokio::time::sleep(CLAIM_POLL).await,
+        }
     }
-    let session = ForgeSession::ask(app, forge, session.tokens).await?;
+}
+
+/// `None` if another request has the turn.
+async fn recheck(
+    app: App,
+    cookie: String,
+    sealed: String,
+    mut session: ForgeSession,
+) -> WebResult<Option<Identity>> {
+    let hash = secrets::hash(&cookie);
+    if !app.store.claim_session(&hash, &sealed, now()..now().plus_ms(CLAIM_MS)).await? {
+        return Ok(None);
+    }
+    let asked = session.ask(&app, oauth::configured(&app)?).await;
     let identity = session.identity();
-    app.store.update_session(&secrets::hash(cookie), &Session::Forge(session).seal(cookie)).await?;
-    Ok(identity)
+    app.store.update_session(&hash, &Session::Forge(session).seal(&cookie)).await?;
+    asked.map(|()| Some(identity))
 }

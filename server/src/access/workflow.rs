@@ -4,9 +4,10 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use steady_core::ids::{ProjectName, Sha};
 use steady_core::params::Params;
-use steady_store::{Store, Submission};
+use steady_store::{Store, Submission, Visibility};
 
-use crate::http::{WebError, WebResult};
+use super::pull_uploads;
+use crate::http::{App, WebError, WebResult, now};
 
 /// These run the commit that the identity names. `pull_request_target`, `workflow_run` and the
 /// like name the default branch, whoever's code or reports they handle.
@@ -25,6 +26,7 @@ pub struct Claims {
     event_name: String,
     run_id: String,
     check_run_id: Option<String>,
+    repository_visibility: Option<String>,
 }
 
 #[derive(Debug)]
@@ -72,6 +74,19 @@ impl Workflow {
         Ok(())
     }
 
+    /// Notes whether the repository is public, for a project that has no connection to ask by.
+    pub async fn note_visibility(&self, app: &App, name: &ProjectName) -> WebResult<()> {
+        let config = app.config.project(name);
+        let said = match self.claims.repository_visibility.as_deref() {
+            _ if config.forge.is_some() => return Ok(()),
+            None => return Ok(()),
+            Some("public") => Visibility::Public(self.claims.repository_id.clone()),
+            Some(_) => Visibility::Private,
+        };
+        let project = app.store.project_or_create(name, &config.rules).await?;
+        Ok(app.store.note_visibility(project.id, &said, now()).await?)
+    }
+
     fn is_own(&self, sha: &Sha) -> bool {
         self.sha.as_str().starts_with(sha.as_str())
     }
@@ -114,11 +129,10 @@ impl Workflow {
                 "is for the merge commit {sha}; give that as `tested`, and the pull's head in full as `commit`"
             )));
         };
-        // A known commit may be a branch's, and these would move it or rename it there.
         if let Some(project) = store.project(project).await?
-            && store.commit(project.id, &head).await?.is_some()
+            && let Some(known) = store.commit(project.id, &head).await?
         {
-            (params.parent, params.committed_at, params.title) = (None, None, None);
+            pull_uploads::leave_as_it_is(&known, params);
         }
         Ok(())
     }

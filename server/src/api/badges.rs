@@ -34,7 +34,8 @@ pub async fn one(scope: Scope, headers: HeaderMap) -> WebResult<Response> {
 
     let etag = format!("W/\"{}\"", Digest::of(&[&svg]).short_hex());
     let is_known = headers.get(header::IF_NONE_MATCH).is_some_and(|known| *known == etag);
-    let audience = if scope.app.access.is_public(scope.config()) { "public" } else { "private" };
+    let is_public = scope.here.caller.is_public(&scope.project.name, &scope.app.config);
+    let audience = if is_public { "public" } else { "private" };
     let caching =
         [(header::ETAG, etag), (header::CACHE_CONTROL, format!("{audience}, max-age=60"))];
     Ok(match is_known {

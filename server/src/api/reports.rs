@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use serde::Serialize;
 use steady_core::ids::ProjectName;
 use steady_core::params::Params;
+use steady_core::words::TokenScope;
 use steady_store::{Submission, Written};
 use tempfile::SpooledTempFile;
 use tokio::sync::SemaphorePermit;
@@ -16,6 +17,7 @@ use utoipa::ToSchema;
 
 use super::openapi::RunParameters;
 use super::wire::Counts;
+use crate::access::pull_uploads;
 use crate::config::Limits;
 use crate::http::intake::{SMALL_BYTES, cannot_keep, receive};
 use crate::http::{App, Here, WebError, WebResult, now};
@@ -106,6 +108,9 @@ pub async fn write(
 ) -> WebResult<(StatusCode, Written, String)> {
     if let Some(workflow) = here.caller.workflow() {
         workflow.bind(&app.store, project, &mut submissions).await?;
+        workflow.note_visibility(app, project).await?;
+    } else if !here.caller.may(TokenScope::Upload, project, &app.config) {
+        pull_uploads::confine(app, project, &mut submissions).await?;
     }
     let written = app.write(project, submissions).await?;
     let page = written.commit.as_ref().map(|sha| format!("/commits/{sha}")).unwrap_or_default();

@@ -43,13 +43,13 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Terms {
-    /// Whose it is. Notes and quarantines are signed with it
+    /// Whose it is. Runs, notes and quarantines are signed with it
     #[arg(long, value_parser = parse_name)]
     name: String,
     /// owner/name; the project need not exist yet
     #[arg(long, env = "STEADY_PROJECT")]
     project: ProjectName,
-    /// upload, read, triage (which also reads) or admin (all of them); several with commas
+    /// upload, upload-pulls (only to pulls), read, triage (which also reads) or admin (all of them); several with commas
     #[arg(long, required = true, value_delimiter = ',')]
     scope: Vec<TokenScope>,
     /// 12h, 90d, 2w, a date or a time (default: never)

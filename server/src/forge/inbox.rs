@@ -4,7 +4,7 @@ use serde_json::Value;
 use steady_store::{Delivery, Learning};
 
 use super::errands::{self, Fetch};
-use super::payloads::Reader;
+use super::payloads::{self, Reader};
 use super::{Credentials, Repository, tags};
 use crate::http::{App, now};
 
@@ -39,6 +39,12 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
     };
     let mut reader = Reader::new(&repository);
     let body = parse(&delivery.body).map_err(|error| format!("its body is not JSON: {error}"));
+    if let Ok(body) = &body
+        && let Some(said) = payloads::visibility(&body["repository"], &repository)
+    {
+        let at = payloads::time(&body["repository"]["updated_at"]).unwrap_or(delivery.received_at);
+        app.store.note_visibility(delivery.project, &said, at).await?;
+    }
     if let Some(tag) =
         body.as_ref().ok().filter(|_| delivery.event == "push").and_then(tags::pushed)
     {

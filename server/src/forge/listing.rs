@@ -7,12 +7,12 @@ use steady_core::digest::Digest;
 use steady_core::ids::Sha;
 use steady_core::time::Time;
 use steady_core::words::Forge;
-use steady_store::Errand;
+use steady_store::{Errand, Visibility};
 
 use super::api::{Asked, ForgeError};
 use super::errands::Fetch;
 use super::notes;
-use super::payloads::{items, sha, text, time};
+use super::payloads::{items, sha, text, time, visibility};
 use super::sync::Syncer;
 use crate::http::now;
 
@@ -31,7 +31,7 @@ pub fn in_path(branch: &str) -> String {
 
 impl Syncer {
     pub(super) async fn list_everything(&mut self, since: Time) -> Asked<()> {
-        let repository = self.api.object("").await?;
+        let repository = self.read_repository().await?;
         self.learn(|reader| reader.repository(&repository)).await?;
         self.note(notes::REPOSITORY_ID, text(&repository["id"]).as_deref()).await?;
         let mut branches = BTreeSet::from_iter(
@@ -69,6 +69,20 @@ impl Syncer {
             self.carry_on(&format!("the required checks of {branch}"), listed).await?;
         }
         Ok(())
+    }
+
+    /// Also notes whether it is public. One that the forge hides from Steady is not.
+    async fn read_repository(&mut self) -> Asked<Value> {
+        let answer = self.api.object("").await;
+        let said = match &answer {
+            Ok(described) => visibility(described, &self.api.repository),
+            Err(ForgeError::NotFound(_)) => Some(Visibility::Private),
+            Err(_) => None,
+        };
+        if let Some(said) = said {
+            self.store().note_visibility(self.project, &said, now()).await?;
+        }
+        answer
     }
 
     /// A part that the forge lacks or withholds must not stop the others.

@@ -6,6 +6,7 @@ mod inbox;
 mod notes;
 mod replies;
 mod tags;
+mod visibility;
 mod writes;
 
 pub use errands::{Errand, ErrandCounts};
@@ -13,4 +14,5 @@ pub use facts::{ForgePull, Learning, News};
 pub use inbox::Delivery;
 pub use notes::Note;
 pub use replies::CachedReply;
+pub use visibility::Visibility;
 pub use writes::{ForgeWrite, Rerun};

@@ -1,9 +1,11 @@
 //! Who may read and write.
 
 mod fake_github;
+mod pull_uploads;
 mod routes;
 mod sessions;
 mod tokens;
+mod visibility;
 mod workflows;
 
 use reqwest::blocking::{Client, RequestBuilder, Response};

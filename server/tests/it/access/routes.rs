@@ -48,10 +48,11 @@ fn routes(server: &Server) -> Vec<(Method, String)> {
     routes
 }
 
-const CALLERS: [&str; 9] = [
+const CALLERS: [&str; 10] = [
     "anonymous",
     "other",
     "upload",
+    "upload-pulls",
     "read",
     "triage",
     "read session",
@@ -69,12 +70,17 @@ fn let_in(method: &Method, path: &str) -> &'static [&'static str] {
         _ if path.starts_with("/-/sign-") => &CALLERS,
         // None of them has a hook's secret.
         _ if path.starts_with("/api/v1/hooks/") => &[],
-        "GET" if path == "/" || ends(&["/projects", "/status", "/openapi.json", "/metrics"]) => {
+        "GET"
+            if path == "/"
+                || ends(&["/projects", "/status", "/storage", "/openapi.json", "/metrics"]) =>
+        {
             &CALLERS[1..]
         }
         _ if !path.contains("{owner}/{name}") => &["root"],
-        "GET" => &CALLERS[3..],
-        "POST" if ends(&["/reports", "/checks", "/logs"]) => &["upload", "admin", "root"],
+        "GET" => &CALLERS[4..],
+        "POST" if ends(&["/reports", "/checks", "/logs"]) => {
+            &["upload", "upload-pulls", "admin", "root"]
+        }
         "POST" if path.starts_with("/-/forms/") => &["triage", "triage session", "admin", "root"],
         "POST" if is_triage => &["triage", "admin", "root"],
         _ => &["admin", "root"],

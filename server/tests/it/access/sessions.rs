@@ -5,7 +5,10 @@ use serde_json::json;
 use super::fake_github::FakeGithub;
 use super::*;
 
-on_both_databases!(githubs_permissions_decide_on_every_server);
+on_both_databases! {
+    githubs_permissions_decide_on_every_server,
+    requests_that_renew_a_session_at_once_all_stay_signed_in,
+}
 
 fn with_github(engine: Engine, github: &FakeGithub, settings: &str) -> Server {
     let forge = format!("forge = 'github'\nforge_url = '{}'", github.url());
@@ -84,6 +87,32 @@ fn githubs_permissions_decide_on_every_server(engine: Engine) {
     github.world().access_token.clear();
     github.world().refresh_token.clear();
     assert_eq!(now(), [401, 401]);
+}
+
+fn requests_that_renew_a_session_at_once_all_stay_signed_in(engine: Engine) {
+    let github = FakeGithub::start();
+    let server = with_github(engine, &github, "recheck_seconds = 0");
+    permit(&github, true, "pull");
+    let session = sign_in_with_github(&server.process.url);
+    let replica = server.reading("private");
+    let read = |url: &str| {
+        Reply::of(stepwise().get(format!("{url}/{PROJECT}/pulls")).header("cookie", &session))
+            .status
+    };
+    let urls = [&server.process.url, &replica.url].repeat(4);
+    let start = std::sync::Barrier::new(urls.len());
+    for _ in 0..3 {
+        github.world().access_token.clear();
+        std::thread::scope(|threads| {
+            for url in &urls {
+                threads.spawn(|| {
+                    start.wait();
+                    assert_eq!(read(url), 200);
+                });
+            }
+        });
+    }
+    assert_eq!(read(&replica.url), 200);
 }
 
 #[test]

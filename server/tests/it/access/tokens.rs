@@ -77,7 +77,10 @@ fn a_token_expires() {
 fn mistakes_in_making_a_token_are_named() {
     let server = Server::start(Engine::Sqlite);
     for (words, advice) in [
-        ("create --name a --project a/b --scope write", "upload, read, triage, admin"),
+        (
+            "create --name a --project a/b --scope write",
+            "upload, upload-pulls, read, triage, admin",
+        ),
         ("create --name a --project a/b --scope read --expires 2020-01-01", "has passed"),
         ("create --name a --project a/b --scope read --expires soon", "such as 12h"),
         ("create --name a\nb --project a/b --scope read", "printable"),

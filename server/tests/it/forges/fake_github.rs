@@ -260,7 +260,7 @@ impl World {
             };
         }
         let (body, next) = match route {
-            "" => (repository(), None),
+            "" if !self.objects.contains_key(route) => (repository(), None),
             "/branches/stable" => {
                 (json!({"protection": {"required_status_checks": {"contexts": ["lint"]}}}), None)
             }
