@@ -45,7 +45,7 @@ pub struct Figure {
 
 #[derive(Debug)]
 pub struct Panel {
-    id: Option<&'static str>,
+    id: Option<String>,
     title: String,
     note: String,
     controls: Vec<Control>,
@@ -62,7 +62,8 @@ pub enum Body {
     Checks(Vec<CheckGroup>),
     /// Labels, and what is known of each.
     Facts(Vec<(&'static str, Vec<Span>)>),
-    Form(Form),
+    /// Each with a button of its own.
+    Forms(Vec<Form>),
     Grid(Grid),
     Items(Vec<Item>),
     Steps(Vec<Step>),
@@ -172,8 +173,8 @@ impl Panel {
     }
 
     /// Lets links jump to the panel.
-    pub fn anchor(self, id: &'static str) -> Self {
-        Self { id: Some(id), ..self }
+    pub fn anchor(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
     }
 
     pub fn note(self, note: impl Into<String>) -> Self {
@@ -220,7 +221,7 @@ impl Body {
             Self::Chart(chart) => chart.is_empty(),
             Self::Checks(groups) => groups.is_empty(),
             Self::Facts(facts) => facts.is_empty(),
-            Self::Form(_) => false,
+            Self::Forms(forms) => forms.is_empty(),
             Self::Grid(grid) => grid.rows.is_empty() || grid.groups.is_empty(),
             Self::Items(items) => items.is_empty(),
             Self::Steps(steps) => steps.is_empty(),
@@ -238,7 +239,7 @@ impl Body {
                 view! { <dl class="facts">{facts.into_iter().map(fact).collect_view()}</dl> }
                     .into_any()
             }
-            Self::Form(form) => form.render(),
+            Self::Forms(forms) => forms.into_iter().map(Form::render).collect_view().into_any(),
             Self::Grid(grid) => grid.render(),
             Self::Items(list) => items(list),
             Self::Steps(steps) => {

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use crate::digest::Digest;
 use crate::expectations::Place;
 use crate::ids::TestId;
 use crate::time::{DAY_MS, Time};
@@ -27,6 +28,11 @@ pub struct Quarantine {
 impl Quarantine {
     pub fn is_active(&self, now: Time) -> bool {
         now < self.expires
+    }
+
+    /// A hash of its terms, by which a form says what it showed.
+    pub fn fingerprint(&self) -> Digest {
+        Digest::of(&[&self.reason, &self.owner, &self.expires.0.to_string()])
     }
 
     /// Expired, or about to.

@@ -59,7 +59,7 @@ pub use steady_core::commit::Commit;
 pub use tests::{Test, TestQuery};
 pub use tokens::Token;
 pub use transfer::{TransferError, backup, export, import};
-pub use triage::TriageNote;
+pub use triage::{Saved, TriageNote};
 pub use write::{Submission, Written};
 
 #[derive(Clone)]

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use steady_core::secrets::mask;
 use steady_core::signature::Signature;
 use steady_core::text::clean_text;
-use steady_store::TriageNote;
+use steady_store::{Saved, TriageNote};
 use url::Url;
 
 use super::Scope;
@@ -23,12 +24,19 @@ impl Scope {
         self.here.segment("id")
     }
 
+    /// Every version of a note, the current one first.
+    pub async fn note_history(&self, subject: &str) -> WebResult<Vec<TriageNote>> {
+        Ok(self.store().note_history(self.project.id, subject).await?)
+    }
+
+    /// `seen` is the version that the caller started from. Without it, the save is never stale.
     pub async fn save_note(
         &self,
         subject: &str,
         note: Option<&str>,
         issue_url: Option<&str>,
-    ) -> WebResult<TriageNote> {
+        seen: Option<u32>,
+    ) -> WebResult<Saved> {
         let [note, issue_url] =
             [note, issue_url].map(|text| text.map(str::trim).filter(|text| !text.is_empty()));
         if [note, issue_url].into_iter().flatten().any(|text| text.len() > MOST_BYTES) {
@@ -38,16 +46,14 @@ impl Scope {
         }
         let web_address = |text: &str| {
             let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.map(String::from).ok_or_else(|| {
+            url.map(|url| mask(url.as_str()).into_owned()).ok_or_else(|| {
                 WebError::bad_request("the issue's link must start with https:// or http://")
             })
         };
         let note = note.map(|text| clean_text(text, 4 * MOST_BYTES));
         let issue_url = issue_url.map(web_address).transpose()?;
-        let author =
-            (note.is_some() || issue_url.is_some()).then(|| self.here.caller.name().into());
-        let note = TriageNote { note, issue_url, author, at: self.now };
-        self.store().save_triage_note(self.project.id, subject, &note).await?;
-        Ok(note)
+        let author = Some(self.here.caller.name().into());
+        let note = TriageNote { note, issue_url, author, at: self.now, version: 0 };
+        Ok(self.store().save_triage_note(self.project.id, subject, note, seen).await?)
     }
 }

@@ -4,9 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use chrono::{NaiveDate, NaiveTime};
 use serde::Deserialize;
+use steady_core::digest::Digest;
 use steady_core::expectations::{EVERYWHERE, Place};
 use steady_core::prose::list;
 use steady_core::quarantine::{Change, Event, Quarantine, Wanted};
+use steady_core::retention::date;
+use steady_core::secrets::mask;
 use steady_core::target::Target;
 use steady_core::text::{clean_name, shorten};
 use steady_core::time::Time;
@@ -56,7 +59,7 @@ fn required(what: &str, text: &str) -> Result<String, String> {
         text if text.chars().count() > MOST_CHARS => {
             Err(format!("{what} is at most {MOST_CHARS} characters"))
         }
-        text => Ok(clean_name(text).into()),
+        text => Ok(clean_name(&mask(text)).into()),
     }
 }
 
@@ -162,13 +165,66 @@ impl Scope {
         Ok(events)
     }
 
-    pub async fn quarantine(&self, terms: &Terms, by: &str) -> WebResult<Vec<Event>> {
+    async fn checked(&self, terms: &Terms) -> WebResult<Vec<Wanted>> {
         let tests = self.candidates(&terms.test).await?;
-        let wanted = self.wanted(&tests, terms).map_err(WebError::bad_request)?;
-        if wanted.iter().any(|one| one.expires.is_some_and(|expires| expires <= self.now)) {
-            return Err(WebError::bad_request("the expiry has passed; give a later one"));
+        self.wanted(&tests, terms).map_err(WebError::bad_request)
+    }
+
+    fn refuse_past(&self, wanted: &[Wanted]) -> WebResult<()> {
+        match wanted.iter().any(|one| one.expires.is_some_and(|expires| expires <= self.now)) {
+            true => Err(WebError::bad_request("the expiry has passed; give a later one")),
+            false => Ok(()),
         }
+    }
+
+    /// Quarantines a test, or changes the terms where it is in quarantine already.
+    pub async fn quarantine(&self, terms: &Terms, by: &str) -> WebResult<Vec<Event>> {
+        let wanted = self.checked(terms).await?;
+        self.refuse_past(&wanted)?;
         self.impose(Change { by: &actor(self, by)?, at: self.now, file: None }, &wanted).await
+    }
+
+    /// The same for a form, which may change only the quarantine whose fingerprint it has `seen`.
+    pub async fn quarantine_as_seen(
+        &self,
+        terms: &Terms,
+        by: &str,
+        seen: Option<Digest>,
+    ) -> WebResult<()> {
+        let mut wanted = self.checked(terms).await?;
+        let change = Change { by: &actor(self, by)?, at: self.now, file: None };
+        let mut outcome = Ok(());
+        let decide = |current: &[Quarantine]| {
+            outcome = wanted.iter_mut().try_for_each(|one| self.fit_to_current(one, current, seen));
+            outcome = outcome.clone().and_then(|()| self.refuse_past(&wanted));
+            if outcome.is_ok() { change.impose(current, &wanted) } else { Vec::new() }
+        };
+        self.change_quarantines(decide).await?;
+        outcome
+    }
+
+    /// Refuses to replace terms that the form did not show.
+    fn fit_to_current(
+        &self,
+        one: &mut Wanted,
+        current: &[Quarantine],
+        seen: Option<Digest>,
+    ) -> WebResult<()> {
+        let held = current.iter().find(|held| held.test == one.test && held.place == one.place);
+        let Some(held) = held.filter(|held| held.is_active(self.now)) else { return Ok(()) };
+        // A form shows only the day, and leaving that alone must not move the hour.
+        one.expires.take_if(|expires| expires.day() == held.expires.day());
+        let is_same = (&one.reason, &one.owner, one.expires) == (&held.reason, &held.owner, None);
+        if is_same || seen == Some(held.fingerprint()) {
+            return Ok(());
+        }
+        Err(WebError::conflict(format!(
+            "nothing was saved, since the test is now in quarantine on {} until {}, owned by {}: {}. Open the test's page again to change that",
+            self.place_words(&held.place),
+            date(held.expires.day()),
+            held.owner,
+            quoted(&held.reason)
+        )))
     }
 
     /// From these places, or from all for none.
@@ -188,7 +244,7 @@ impl Scope {
             held.test == test
                 && (places.is_empty() || names.iter().any(|name| places.contains(name)))
         };
-        let reason = clean_name(reason.trim());
+        let reason = clean_name(&mask(reason.trim())).into_owned();
         let release = |current: &[Quarantine]| {
             current.iter().filter(is_meant).map(|held| change.release(held, &reason)).collect()
         };

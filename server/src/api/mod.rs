@@ -69,6 +69,8 @@ pub fn routes() -> Router<App> {
         .routes(routes!(groups::list))
         .routes(routes!(notes::on_group))
         .routes(routes!(notes::on_test))
+        .routes(routes!(notes::history_of_group))
+        .routes(routes!(notes::history_of_test))
         .routes(routes!(expectations::list, expectations::import))
         .routes(routes!(expectations::exclusions))
         .routes(routes!(quarantine::list, quarantine::impose))

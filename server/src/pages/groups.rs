@@ -129,10 +129,8 @@ pub async fn one(scope: Scope) -> PageResult {
     let group = group
         .ok_or_else(|| WebError::not_found("no failure of the last 30 days is in this group"))?;
     let ((latest, row), below) = (group.latest(), format!("/failures/{id}"));
-    let (texts, note) = (
-        scope.texts([*row]).await?,
-        scope.notes().await?.remove(&id.to_string()).unwrap_or_default(),
-    );
+    let texts = scope.texts([*row]).await?;
+    let notes = scope.note_history(&id.to_string()).await?;
     let text = texts.get(&row.text);
 
     let mut members = BTreeMap::<TestId, Vec<JobId>>::new();
@@ -174,7 +172,7 @@ pub async fn one(scope: Scope) -> PageResult {
         ("First seen", spans![moment(group.first_seen())]),
         ("Last seen", spans![moment(latest.run().at)]),
     ];
-    facts.extend(triage::facts(&note));
+    facts.extend(triage::facts(&notes));
 
     let (mark, _) = outcome(&scope, latest, row);
     let example = failures::item(
@@ -196,11 +194,9 @@ pub async fn one(scope: Scope) -> PageResult {
         Panel::new("Runs per day", Body::Chart(chart(&scope, &indexes, scope.judged_window().0))),
         members_panel,
     ];
-    let side = vec![
-        Panel::new("About", Body::Facts(facts)),
-        latest_runs(&scope, "Latest runs", &runs),
-        triage::form(&scope, &below, &note),
-    ];
+    let mut side =
+        vec![Panel::new("About", Body::Facts(facts)), latest_runs(&scope, "Latest runs", &runs)];
+    side.extend(triage::panels(&scope, &below, &notes));
     let heading = Heading {
         title: title(text),
         above: spans![Link::new("Failure groups", scope.path("/failures"))],

@@ -54,11 +54,20 @@ pub fn account(caller: &Caller, address: &str) -> Option<Account> {
 }
 
 impl Scope {
-    /// A form for those who may triage, and for others why there is none.
+    /// A form that posts to a route of the project.
+    pub(super) fn form_to(&self, route: &str, fields: Vec<Field>, submit: &'static str) -> Form {
+        Form { action: format!("{FORMS}{}{route}", self.project.name), fields, submit }
+    }
+
     pub(super) fn form(&self, route: &str, fields: Vec<Field>, submit: &'static str) -> Body {
+        self.forms(vec![self.form_to(route, fields, submit)])
+    }
+
+    /// The forms for those who may triage, and for others why there are none.
+    pub(super) fn forms(&self, forms: Vec<Form>) -> Body {
         let (caller, project) = (&self.here.caller, &self.project.name);
         if caller.may(TokenScope::Triage, project, &self.app.config) {
-            return Body::Form(Form { action: format!("{FORMS}{project}{route}"), fields, submit });
+            return Body::Forms(forms);
         }
         let advice = match caller.is_anonymous() {
             true => spans![link(&self.here.address), " to change this."],
@@ -80,7 +89,7 @@ pub async fn page(State(app): State<App>, here: Here) -> PageResult {
     });
     let fields = vec![Field::new("Token", "token", "", FieldKind::Password)];
     let form = Form { action: with_next("/-/sign-in", next), fields, submit: "Sign in" };
-    let by_token = Section::Full(Panel::new("With a token", Body::Form(form)));
+    let by_token = Section::Full(Panel::new("With a token", Body::Forms(vec![form])));
     let page = Page {
         heading: Heading { title: "Sign in".into(), ..Heading::default() },
         sections: through_forge.into_iter().chain([by_token]).collect(),

@@ -21,7 +21,7 @@ use crate::{Error, Result, Store, TestQuery, failures, projects};
 const TEXTS_PER_QUERY: u32 = 1000;
 
 /// Tables and columns of plain prose.
-const PROSE: [(&str, &str); 11] = [
+const PROSE: [(&str, &str); 13] = [
     ("commits", "title"),
     ("forge_pulls", "title"),
     ("forge_errands", "error"),
@@ -29,6 +29,8 @@ const PROSE: [(&str, &str); 11] = [
     ("forge_writes", "error"),
     ("triage_notes", "note"),
     ("triage_notes", "issue_url"),
+    ("earlier_notes", "note"),
+    ("earlier_notes", "issue_url"),
     ("expectations", "reason"),
     ("quarantines", "reason"),
     ("quarantine_events", "reason"),

@@ -1,11 +1,13 @@
-//! The forms that quarantine and release a test.
+//! The forms that quarantine and release a test. Each changes only what it names and shows.
 
 use axum::response::Redirect;
 use steady_app::{Field, FieldKind, Panel};
+use steady_core::digest::Digest;
 use steady_core::expectations::EVERYWHERE;
 use steady_core::judge::Record;
 use steady_core::quarantine::{DEFAULT_DAYS, Quarantine};
-use steady_core::time::DAY_MS;
+use steady_core::retention::date;
+use steady_core::time::{DAY_MS, Time};
 use steady_core::words::TestState;
 use steady_store::Test;
 
@@ -18,13 +20,26 @@ fn required(label: &'static str, name: &'static str, value: &str) -> Field {
     Field::new(label, name, value, FieldKind::RequiredText)
 }
 
-fn terms(scope: &Scope, reason: &str, owner: &str) -> [Field; 3] {
-    let usual_end = scope.now.plus_ms(DEFAULT_DAYS * DAY_MS).utc().date_naive();
+/// The fields for a quarantine's terms, which `expires` ends.
+fn terms(reason: &str, owner: &str, expires: Time) -> [Field; 3] {
     [
         required("Reason", "reason", reason),
         required("Owner", "owner", owner),
-        Field::new("Ends on", "expires", usual_end.to_string(), FieldKind::Date),
+        Field::new("Ends on", "expires", date(expires.day()), FieldKind::Date),
     ]
+}
+
+fn usual_end(scope: &Scope) -> Time {
+    scope.now.plus_ms(DEFAULT_DAYS * DAY_MS)
+}
+
+fn hidden(name: &'static str, value: impl ToString) -> Field {
+    Field::new("", name, value.to_string(), FieldKind::Hidden)
+}
+
+/// The anchor of one quarantine's panel on its test's page.
+pub fn anchor(held: &Quarantine) -> String {
+    format!("quarantine-{}", Digest::of(&[held.place.as_str()]).short_hex())
 }
 
 /// Values, labels, and whether each is ticked.
@@ -37,15 +52,35 @@ pub fn for_any_test(scope: &Scope) -> Panel {
     let targets = targets.map(|target| (target.id(), target_name(target), false));
     let choices = targets.chain([(EVERYWHERE.into(), "every target".into(), false)]).collect();
     let mut fields = vec![required("Test, by name or suite::name", "test", ""), places(choices)];
-    fields.extend(terms(scope, "", ""));
+    fields.extend(terms("", "", usual_end(scope)));
     Panel::new("Quarantine a test", scope.form("/quarantine", fields, "Quarantine"))
 }
 
-/// `held` are the test's own. Their places are ticked, and the targets where it is flaky.
+/// A panel for each of the test's quarantines, `held`, and one that adds to them.
 pub fn for_test(scope: &Scope, test: &Test, record: &Record, held: &[Quarantine]) -> Vec<Panel> {
-    let which = || Field::new("", "test", test.key().to_string(), FieldKind::Hidden);
-    let own =
-        |held: &Quarantine| (held.place.as_str().to_owned(), place_name(scope, &held.place), true);
+    let own = held.iter().map(|held| to_change(scope, test, held));
+    own.chain(to_add(scope, test, record, held)).collect()
+}
+
+fn to_change(scope: &Scope, test: &Test, held: &Quarantine) -> Panel {
+    let which = || vec![hidden("test", test.key()), hidden("where", held.place.as_str())];
+    let is_active = held.is_active(scope.now);
+    let mut change = which();
+    change.push(hidden("seen", held.fingerprint()));
+    let expires = if is_active { held.expires } else { usual_end(scope) };
+    change.extend(terms(&held.reason, &held.owner, expires));
+    let mut release = which();
+    release.push(Field::new("Reason for its release", "reason", "", FieldKind::Text));
+    let forms = vec![
+        scope.form_to("/quarantine", change, if is_active { "Save" } else { "Renew" }),
+        scope.form_to("/quarantine/release", release, "Release"),
+    ];
+    let title = format!("Quarantine on {}", place_name(scope, &held.place));
+    Panel::new(title, scope.forms(forms)).anchor(anchor(held))
+}
+
+/// Offers the targets that no quarantine covers, and ticks those where the test is flaky.
+fn to_add(scope: &Scope, test: &Test, record: &Record, held: &[Quarantine]) -> Option<Panel> {
     let targets = scope.targets().into_iter().filter_map(|(target, jobs)| {
         let lanes = record.jobs.iter().filter(|job| jobs.contains(&job.lane.job));
         let is_flaky = lanes.map(|job| job.state).min()? == TestState::Flaky;
@@ -53,34 +88,18 @@ pub fn for_test(scope: &Scope, test: &Test, record: &Record, held: &[Quarantine]
             held.iter().any(|held| held.is_active(scope.now) && held.place.holds_on(target));
         (!is_covered).then(|| (target.id(), target_name(target), is_flaky))
     });
-    let others = targets
+    let choices: Vec<_> = targets
         .chain([(EVERYWHERE.into(), "every target".into(), false)])
-        .filter(|(place, ..)| held.iter().all(|held| held.place.as_str() != place));
-    let configured = record.jobs.iter().find_map(|job| scope.owner(Some(test), job.lane.job));
-    let (reason, owner) = held
-        .first()
-        .map_or(("", configured.unwrap_or_default()), |held| (&held.reason, &held.owner));
-    let mut fields = vec![which(), places(held.iter().map(own).chain(others).collect())];
-    fields.extend(terms(scope, reason, owner));
-    let (title, submit) = if held.is_empty() {
-        ("Quarantine", "Quarantine")
-    } else {
-        ("Renew or extend the quarantine", "Save")
-    };
-    let mut panels =
-        vec![Panel::new(title, scope.form("/quarantine", fields, submit)).anchor("quarantine")];
-    if !held.is_empty() {
-        let fields = vec![
-            which(),
-            places(held.iter().map(own).collect()),
-            Field::new("Reason", "reason", "", FieldKind::Text),
-        ];
-        panels.push(
-            Panel::new("Release", scope.form("/quarantine/release", fields, "Release"))
-                .anchor("release"),
-        );
+        .filter(|(place, ..)| held.iter().all(|held| held.place.as_str() != place))
+        .collect();
+    if choices.is_empty() {
+        return None;
     }
-    panels
+    let owner = record.jobs.iter().find_map(|job| scope.owner(Some(test), job.lane.job));
+    let mut fields = vec![hidden("test", test.key()), places(choices)];
+    fields.extend(terms("", owner.unwrap_or_default(), usual_end(scope)));
+    let title = if held.is_empty() { "Quarantine" } else { "Quarantine on other targets" };
+    Some(Panel::new(title, scope.form("/quarantine", fields, "Quarantine")).anchor("quarantine"))
 }
 
 fn ticked(posted: &Posted) -> WebResult<Vec<String>> {
@@ -98,7 +117,7 @@ pub async fn impose(posted: Posted) -> WebResult<Redirect> {
         owner: text("owner").into(),
         expires: posted.fields.field("expires").map(Into::into),
     };
-    posted.scope.quarantine(&terms, text("by")).await?;
+    posted.scope.quarantine_as_seen(&terms, text("by"), text("seen").parse().ok()).await?;
     Ok(Redirect::to(&posted.scope.path("/quarantine")))
 }
 

@@ -152,7 +152,7 @@ fn recovered_panel(scope: &Scope, tests: &Tests, recovered: &[(&Quarantine, Reco
         vec![
             name(scope, test),
             Content::Aside(evidence),
-            to_form(scope, test, "Release…", "release"),
+            to_form(scope, test, "Release…", &forms::anchor(held)),
         ]
     });
     Panel::new("Ready for release", Body::Table(Table::new(&["Test", "Why", "Next"], rows)))
@@ -188,7 +188,7 @@ fn held_panel(scope: &Scope, tests: &Tests, all: &[Quarantine]) -> WebResult<Pan
             Content::Aside(held.owner.clone()),
             Content::Brief(date(held.since)),
             ending(scope, held),
-            to_form(scope, test, "Release…", "release"),
+            to_form(scope, test, "Release…", &forms::anchor(held)),
         ]
     });
     let table = Table::new(&["Test", "Where", "Reason", "Owner", "Since", "Ends", "Next"], rows);

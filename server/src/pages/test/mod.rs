@@ -68,10 +68,10 @@ pub async fn page(scope: Scope) -> PageResult {
     let verdict =
         verdict::Verdict { scope: &scope, test: &test, record: &record, slowdowns: &slowdowns };
     let below = format!("/tests/{}", test.key());
-    let note = scope.notes().await?.remove(&test.key().to_string()).unwrap_or_default();
+    let notes = scope.note_history(&test.key().to_string()).await?;
     let mut held = scope.quarantines().await?;
     held.retain(|held| held.test == test.id);
-    let mut facts: Vec<_> = verdict.facts().into_iter().chain(triage::facts(&note)).collect();
+    let mut facts: Vec<_> = verdict.facts().into_iter().chain(triage::facts(&notes)).collect();
     facts.extend(quarantine::facts(&scope, &held));
     facts.extend(expectations::facts(&scope, &test).await?);
 
@@ -100,7 +100,7 @@ pub async fn page(scope: Scope) -> PageResult {
     side.extend(
         (!failed.is_empty()).then(|| groups::latest_runs(&scope, "Latest failures", &failed)),
     );
-    main.push(triage::form(&scope, &below, &note));
+    main.extend(triage::panels(&scope, &below, &notes));
     main.extend(quarantine::forms::for_test(&scope, &test, &record, &held));
     let mut sections = vec![
         Section::Banner(verdict.banner().unwrap_or_else(|| unjudged(&scope, &targets, &failed))),
