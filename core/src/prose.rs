@@ -53,6 +53,15 @@ pub fn duration(seconds: f64) -> String {
 }
 
 /// `94.1%`. Only all is `100%`, and only none is `0%`.
+/// `312 kB`, `4.2 GB`
+pub fn bytes(value: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB")];
+    match units.into_iter().find(|&(size, _)| value as f64 >= size) {
+        Some((size, unit)) => format!("{:.1} {unit}", value as f64 / size),
+        None => format!("{} kB", value.div_ceil(1000)),
+    }
+}
+
 pub fn percent(share: f64) -> String {
     match share {
         s if s <= 0.0 => "0%".into(),

@@ -2,7 +2,7 @@
 //!
 //! Days are UTC days, counted from 1970.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Deserialize;
@@ -10,10 +10,8 @@ use serde::Deserialize;
 use crate::judge::WINDOW_DAYS;
 use crate::time::{DAY_MS, Time};
 
-/// How long summaries and past judgements are kept.
+/// How far back trends reach unless asked for more.
 pub const SUMMARY_DAYS: i64 = 731;
-/// Age counts back from a day only if so many others in the window before it have runs.
-const WITNESS_DAYS: usize = 2;
 
 const WEEK: i64 = 7;
 const LOOKBACK_DAYS: i64 = 10;
@@ -33,16 +31,23 @@ pub fn date(day: i64) -> String {
 #[serde(try_from = "i64")]
 pub struct KeptDays(i64);
 
+impl KeptDays {
+    pub fn get(self) -> i64 {
+        self.0
+    }
+}
+
 impl TryFrom<i64> for KeptDays {
     type Error = String;
 
     fn try_from(days: i64) -> Result<Self, String> {
         (days >= WINDOW_DAYS as i64).then_some(Self(days)).ok_or(format!(
-            "the last {WINDOW_DAYS} days are judged, so retention must keep at least {WINDOW_DAYS}, not {days}; to keep everything, set enabled = false"
+            "the last {WINDOW_DAYS} days are judged, so retention must keep at least {WINDOW_DAYS}, not {days}; to keep everything, leave retention out"
         ))
     }
 }
 
+/// A `retention` table of the configuration. Without one, nothing is deleted.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
@@ -64,24 +69,23 @@ impl Default for Retention {
 pub struct Horizons {
     pub tracked: i64,
     pub pulls: i64,
-    pub summaries: i64,
     /// The day that they count back from.
     pub anchor: i64,
 }
 
 impl Retention {
-    /// `None` while nothing may be deleted. `active` holds the days with runs, in order. What a
-    /// backfill reaches is kept, or each poll would fetch it again.
+    /// Only days with runs count as age, so neither a pause nor a wild time ages anything.
+    /// `active` holds those days, in order. What a backfill reaches is kept, or each poll would
+    /// fetch it again.
     pub fn horizons(self, active: &[i64], backfill_days: i64) -> Option<Horizons> {
-        // One run with a wild time is the project's latest, and must not age all the others.
-        let is_witnessed = |days: &&[i64]| days[WITNESS_DAYS] - days[0] <= WINDOW_DAYS as i64;
-        let anchor = active.windows(WITNESS_DAYS + 1).rfind(is_witnessed)?[WITNESS_DAYS];
-        let back = |days: i64| anchor.saturating_sub(days.max(backfill_days));
-        self.enabled.then(|| Horizons {
+        let back = |days: i64| {
+            let day = active.iter().rev().nth(days.max(backfill_days) as usize);
+            day.copied().unwrap_or(i64::MIN)
+        };
+        Some(Horizons {
             tracked: back(self.days.0),
             pulls: back(self.pull_days.0.min(self.days.0)),
-            summaries: back(self.days.0.max(SUMMARY_DAYS)),
-            anchor,
+            anchor: *active.last()?,
         })
     }
 }
@@ -141,16 +145,19 @@ impl Calendar {
         })
     }
 
-    /// The days from `first` on that have all their hindsight and no true summaries, in order.
-    pub fn days_to_record(&self, first: i64) -> Vec<i64> {
+    /// The days that have runs, or had them before they expired, in order.
+    pub fn days_with_runs(&self) -> Vec<i64> {
+        let past = self.recorded.iter().filter(|(_, recorded)| recorded.from.runs > 0);
+        let days = self.active.keys().chain(past.map(|(day, _)| day));
+        Vec::from_iter(BTreeSet::from_iter(days.copied()))
+    }
+
+    /// The days that have all their hindsight and no true summaries, in order.
+    pub fn days_to_record(&self) -> Vec<i64> {
         let latest = self.active.keys().next_back().copied().unwrap_or(i64::MIN);
-        let mut days = Vec::from_iter(self.active.keys().chain(self.recorded.keys()).copied());
-        days.retain(|&day| {
-            day >= first && days_around(day).end <= latest && !self.is_recorded(day)
-        });
-        days.sort_unstable();
-        days.dedup();
-        days
+        let days = BTreeSet::from_iter(self.active.keys().chain(self.recorded.keys()).copied());
+        let is_due = |&day: &i64| days_around(day).end <= latest && !self.is_recorded(day);
+        days.into_iter().filter(is_due).collect()
     }
 
     /// Whether a day's runs may go: it is summarised, and nothing has come for it since the
@@ -166,26 +173,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn age_counts_back_from_the_latest_day_that_others_bear_out() {
-        let anchor = |days: &[i64]| Some(Retention::default().horizons(days, 0)?.anchor);
-        assert_eq!(anchor(&[1, 2, 3, 4]), Some(4));
-        assert_eq!(anchor(&[1, 2, 3, 900]), Some(3));
-        assert_eq!(anchor(&[1, 2, 3, 900, 901]), Some(3));
-        assert_eq!(anchor(&[1, 2, 3, 900, 901, 930]), Some(930));
-        assert_eq!(anchor(&[-700_000, 1, 900]), None);
+    fn only_days_with_runs_count_as_age() {
+        let first_kept = |days: &[i64]| Retention::default().horizons(days, 0).unwrap().pulls;
+        assert_eq!(first_kept(&Vec::from_iter(1..=100)), 55);
+        assert_eq!(first_kept(&Vec::from_iter((1..=100).chain(900..903))), 58);
+        assert_eq!(first_kept(&[-700_000, 1, 900]), i64::MIN);
     }
 
     #[test]
     fn pulls_never_outlast_branches_and_a_backfill_is_kept() {
         let kept = |days, backfill_days| {
             let retention = Retention { days: KeptDays(days), ..Retention::default() };
-            let horizons = retention.horizons(&[-2, -1, 0], backfill_days).unwrap();
-            [horizons.tracked, horizons.pulls, horizons.summaries].map(i64::abs)
+            let horizons = retention.horizons(&Vec::from_iter(-200..=0), backfill_days).unwrap();
+            [horizons.tracked, horizons.pulls].map(i64::abs)
         };
-        assert_eq!(kept(90, 30), [90, 45, 731]);
-        assert_eq!(kept(30, 0), [30, 30, 731]);
-        assert_eq!(kept(90, 60), [90, 60, 731]);
-        assert_eq!(kept(1000, 0), [1000, 45, 1000]);
+        assert_eq!(kept(90, 30), [90, 45]);
+        assert_eq!(kept(30, 0), [30, 30]);
+        assert_eq!(kept(90, 60), [90, 60]);
     }
 
     #[test]
@@ -193,17 +197,17 @@ mod tests {
         let day = |revision| DayOfRuns { runs: 1, revision };
         let mut calendar = Calendar::default();
         calendar.active.extend([(0, day(1)), (19, day(2))]);
-        assert!(calendar.days_to_record(0).is_empty());
+        assert!(calendar.days_to_record().is_empty());
         calendar.active.insert(20, day(3));
-        assert_eq!(calendar.days_to_record(0), [0]);
+        assert_eq!(calendar.days_to_record(), [0]);
         assert!(!calendar.is_settled(0, 3));
 
         calendar.recorded.insert(0, RecordedDay { from: day(3), sealed: false });
-        assert!(calendar.days_to_record(0).is_empty());
+        assert!(calendar.days_to_record().is_empty());
         assert_eq!([1, 2].map(|quiet| calendar.is_settled(0, quiet)), [false, true]);
         calendar.active.insert(19, day(4));
-        assert_eq!(calendar.days_to_record(0), [0]);
+        assert_eq!(calendar.days_to_record(), [0]);
         calendar.recorded.insert(0, RecordedDay { from: day(3), sealed: true });
-        assert!(calendar.days_to_record(0).is_empty());
+        assert!(calendar.days_to_record().is_empty());
     }
 }

@@ -33,6 +33,8 @@ pub struct Config {
     /// For each token or user.
     pub requests_per_minute: Option<NonZeroU32>,
     pub limits: Limits,
+    /// For every project that has none of its own.
+    pub retention: Option<Retention>,
     /// Between passes of retention.
     pub retention_seconds: Option<NonZeroU32>,
     #[serde(deserialize_with = "each_project_once")]
@@ -74,7 +76,7 @@ pub struct ProjectConfig {
     pub alerts: Vec<crate::alerts::Route>,
     /// How long after a commit's last activity an expected run is still awaited.
     pub wait_hours: f64,
-    pub retention: Retention,
+    pub retention: Option<Retention>,
     pub rules: Vec<Rule>,
     /// The project's own fault rules, with the built-in ones.
     #[serde(deserialize_with = "classifier")]
@@ -148,7 +150,7 @@ impl Default for ProjectConfig {
             owners: Vec::new(),
             alerts: Vec::new(),
             wait_hours: 6.0,
-            retention: Retention::default(),
+            retention: None,
             rules: Vec::new(),
             faults: None,
             forge: None,
@@ -221,6 +223,11 @@ impl Config {
             );
         }
         access::check_config(self)
+    }
+
+    /// `None` where nothing may be deleted.
+    pub fn retention(&self, name: &ProjectName) -> Option<Retention> {
+        self.project(name).retention.or(self.retention).filter(|retention| retention.enabled)
     }
 
     pub fn project(&self, name: &ProjectName) -> &ProjectConfig {

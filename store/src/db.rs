@@ -11,6 +11,7 @@ use sqlx::sqlite::SqliteArguments;
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
 use crate::Result;
+use crate::disk::ReserveAccess;
 use crate::value::{Row, Value};
 
 /// Well under both databases' limit on parameters, and past it little time is gained.
@@ -22,6 +23,7 @@ pub enum Pools {
     Sqlite {
         readers: SqlitePool,
         writer: SqlitePool,
+        reserve: ReserveAccess,
     },
     Postgres(PgPool),
 }
@@ -45,7 +47,10 @@ impl Pools {
     pub async fn begin(&self) -> Result<Db> {
         Ok(match self {
             // A deferred transaction fails, rather than waits, if another process has written.
-            Self::Sqlite { writer, .. } => Db::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+            Self::Sqlite { writer, reserve, .. } => {
+                reserve.check()?;
+                Db::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?)
+            }
             Self::Postgres(pool) => Db::Postgres(pool.begin().await?),
         })
     }

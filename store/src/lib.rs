@@ -11,6 +11,7 @@ mod commits;
 mod db;
 mod deletion;
 mod derive;
+mod disk;
 mod expectations;
 mod failures;
 mod forge;
@@ -44,6 +45,7 @@ use std::sync::Arc;
 pub use alerts::{Alert, AlertChanges};
 pub use commits::{Branch, CommitQuery};
 pub use deletion::Erased;
+pub use disk::{DatabaseSize, Room};
 pub use expectations::{Imported, ListEntry, ListFile, ListImport};
 pub use forge::{
     CachedReply, Delivery, Errand, ErrandCounts, ForgePull, ForgeWrite, Learning, News, Note,
@@ -82,8 +84,22 @@ pub enum Error {
     NewerDatabase,
     #[error("the database holds a value that Steady cannot read: {0}")]
     Corrupt(String),
+    #[error("the database's disk is full")]
+    DiskFull,
     #[error("{0}")]
-    Database(#[from] sqlx::Error),
+    Database(#[source] sqlx::Error),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        // SQLite's codes for a full disk and for no room for its log's index, and Postgres's.
+        const DISK_FULL: [&str; 3] = ["13", "4874", "53100"];
+        let code = error.as_database_error().and_then(|error| error.code());
+        match code.is_some_and(|code| DISK_FULL.contains(&&*code)) {
+            true => Self::DiskFull,
+            false => Self::Database(error),
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -91,7 +107,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     /// Whether the database is at fault rather than what was asked of it, so that a retry may work.
     pub fn is_outage(&self) -> bool {
-        let Self::Database(error) = self else { return false };
+        let Self::Database(error) = self else { return matches!(self, Self::DiskFull) };
         // Postgres's classes for bad data, broken constraints and limits, and SQLite's codes for them.
         let is_about_data = |code: &str| match code.len() {
             5 => matches!(&code[..2], "22" | "23" | "54"),

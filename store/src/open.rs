@@ -10,6 +10,7 @@ use sqlx::sqlite::{
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
 use crate::db::{Db, Pools};
+use crate::disk::{Reserve, ReserveAccess};
 use crate::{Error, Result, Store, catalogue};
 
 /// Each migration for SQLite and for Postgres, in order. A released one is never edited.
@@ -34,6 +35,9 @@ pub const MIGRATIONS: &[(&str, &str, &str)] = &migrations![
     "0008_evidence",
     "0009_safety"
 ];
+
+/// The size of a pool. A server lets pages take only some of it, so that writes find a connection.
+const CONNECTIONS: u32 = 16;
 
 /// A 2xx means that a write is on disk, whatever the cluster's default; a stricter one is kept.
 /// And a frozen server must not keep a project locked against the others.
@@ -62,7 +66,7 @@ impl Store {
     /// Waits for what is under way, and lets SQLite fold its log into the main file.
     pub async fn close(&self) {
         match &self.pools {
-            Pools::Sqlite { readers, writer } => {
+            Pools::Sqlite { readers, writer, .. } => {
                 readers.close().await;
                 writer.close().await;
             }
@@ -91,6 +95,7 @@ async fn open_sqlite(location: &str, durability: Durability) -> Result<Pools> {
         probe.close().await;
         version?;
     }
+    let reserve = Reserve::beside(options.get_filename());
     let writer_options = options
         .clone()
         .create_if_missing(true)
@@ -101,12 +106,17 @@ async fn open_sqlite(location: &str, durability: Durability) -> Result<Pools> {
             Durability::Throwaway => SqliteSynchronous::Off,
         })
         .pragma("cache_size", "-24000")
+        .pragma("wal_autocheckpoint", reserve.log_pages().to_string())
         .pragma("journal_size_limit", "67108864");
     let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
     let writer =
         pool(1).acquire_timeout(Duration::from_secs(120)).connect_with(writer_options).await?;
     migrator(|&(_, sqlite, _)| sqlite).run(&writer).await.map_err(explain)?;
-    Ok(Pools::Sqlite { readers: pool(4).connect_lazy_with(options.read_only(true)), writer })
+    Ok(Pools::Sqlite {
+        readers: pool(CONNECTIONS).connect_lazy_with(options.read_only(true)),
+        writer,
+        reserve: ReserveAccess { reserve: reserve.into(), is_granted: false },
+    })
 }
 
 async fn open_postgres(url: &str) -> Result<Pools> {
@@ -115,7 +125,8 @@ async fn open_postgres(url: &str) -> Result<Pools> {
     let mut connection = options.connect().await?;
     migrator(|&(_, _, postgres)| postgres).run(&mut connection).await.map_err(explain)?;
     connection.close().await?;
-    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(10));
+    let pool =
+        PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(Duration::from_secs(10));
     let pool = pool.after_connect(|connection, _| {
         Box::pin(async { sqlx::query(SESSION_SETTINGS).execute(connection).await.map(drop) })
     });

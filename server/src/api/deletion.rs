@@ -4,6 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use steady_store::{Erased, Store};
 use utoipa::ToSchema;
@@ -28,6 +29,12 @@ pub struct TextDeleted {
     left_in: Vec<String>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct BytesLeft {
+    /// Why, and how to drop them.
+    warning: String,
+}
+
 /// In a task of its own, the work outlives a request that gives up.
 pub(super) async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = WebResult<T>> + Send + 'static,
@@ -35,21 +42,27 @@ pub(super) async fn to_the_end<T: Send + 'static>(
     tokio::spawn(work).await.map_err(WebError::unavailable)?
 }
 
-async fn drop_deleted_bytes(store: &Store) -> WebResult<()> {
-    match store.drop_deleted_bytes().await? {
-        true => Ok(()),
-        false => Err(WebError::unavailable(
-            "it is deleted, but a long read, such as a backup, keeps its bytes in the database's file; once that has ended, DELETE any project's text to drop them",
-        )),
-    }
+/// Clears a deletion's bytes from the database's file. The error says why they are still there.
+async fn drop_deleted_bytes(store: &Store) -> Result<(), String> {
+    let obstacle = match store.drop_deleted_bytes().await {
+        Ok(true) => return Ok(()),
+        Ok(false) => "a long read, such as a backup, still needs them".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(format!(
+        "it is deleted, but its bytes stay in the database's file because {obstacle}; once that is over, DELETE any project's text to drop them"
+    ))
 }
 
 /// Deletes a project with all its history and its tokens. A later upload starts a new one.
 #[utoipa::path(
     delete, path = "/", operation_id = "delete_project",
-    responses((status = 204, description = "Deleted")),
+    responses(
+        (status = 204, description = "Deleted"),
+        (status = 202, description = "Deleted, but its bytes are still in the database's file", body = BytesLeft),
+    ),
 )]
-pub async fn project(State(app): State<App>, here: Here) -> WebResult<StatusCode> {
+pub async fn project(State(app): State<App>, here: Here) -> WebResult<Response> {
     // With no `Scope`, even a project that cannot be judged can be deleted.
     let name = here.project().map_err(WebError::not_found)?;
     let project = app.store.project(&name).await?;
@@ -61,10 +74,13 @@ pub async fn project(State(app): State<App>, here: Here) -> WebResult<StatusCode
         )));
     }
     to_the_end(async move {
-        app.store.delete_project(project.id).await?;
+        let store = app.store.room_to_delete().await?;
+        store.delete_project(project.id).await?;
         app.written.notify_one();
-        drop_deleted_bytes(&app.store).await?;
-        Ok(StatusCode::NO_CONTENT)
+        Ok(match drop_deleted_bytes(&store).await {
+            Ok(()) => StatusCode::NO_CONTENT.into_response(),
+            Err(warning) => (StatusCode::ACCEPTED, Json(BytesLeft { warning })).into_response(),
+        })
     })
     .await
 }
@@ -77,12 +93,17 @@ pub async fn project(State(app): State<App>, here: Here) -> WebResult<StatusCode
 pub async fn run(scope: Scope) -> WebResult<StatusCode> {
     let (commit, key) = (scope.named_commit().await?.commit.id, scope.here.segment("key")?);
     to_the_end(async move {
-        let (store, project) = (scope.store(), scope.project.id);
+        let store = scope.store().room_to_delete().await?;
+        let project = scope.project.id;
         if !store.delete_run((project, commit), key, &scope.config().rules).await? {
             return Err(WebError::not_found("the commit has no run with this key"));
         }
         scope.app.written.notify_one();
-        store.sweep(project).await?;
+        // The run is gone whatever happens here, and the next pass of retention sweeps again.
+        let tidy = async { store.sweep(project).await.and(store.give_back_pages().await) };
+        if let Err(error) = tidy.await {
+            tracing::warn!(%error, "cannot clear away what a deleted run leaves; will retry");
+        }
         Ok(StatusCode::NO_CONTENT)
     })
     .await
@@ -104,10 +125,11 @@ pub async fn text(scope: Scope, body: Body) -> WebResult<Json<TextDeleted>> {
         )));
     }
     to_the_end(async move {
+        let store = scope.store().room_to_delete().await?;
         let Erased { masked, left_in } =
-            scope.store().erase_text(scope.project.id, text.trim(), &scope.config().rules).await?;
+            store.erase_text(scope.project.id, text.trim(), &scope.config().rules).await?;
         scope.app.written.notify_one();
-        drop_deleted_bytes(scope.store()).await?;
+        drop_deleted_bytes(&store).await.map_err(WebError::unavailable)?;
         Ok(Json(TextDeleted { masked, left_in }))
     })
     .await

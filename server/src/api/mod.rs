@@ -84,6 +84,7 @@ pub fn routes() -> Router<App> {
         .routes(routes!(status::ready))
         .routes(routes!(crate::http::metrics::show))
         .routes(routes!(status::status))
+        .routes(routes!(status::storage))
         .routes(routes!(status::projects))
         .routes(routes!(hooks::github))
         .routes(routes!(hooks::gitea))

@@ -3,15 +3,24 @@
 use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
+use steady_store::DatabaseSize;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
-use crate::http::{App, Here, WebResult, outage};
+use crate::http::{App, Here, WebResult, now, outage};
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
     /// 0 means that every answer reflects all that was accepted.
     pending: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Storage {
+    database_bytes: u64,
+    /// The mean over the last 30 days. Null on the first day, and negative if it has shrunk.
+    #[schema(required)]
+    growth_bytes_per_day: Option<i64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -36,6 +45,13 @@ pub async fn ready(State(app): State<App>) -> WebResult<&'static str> {
 #[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The backlog", body = Status)))]
 pub async fn status(State(app): State<App>) -> WebResult<Json<Status>> {
     Ok(Json(Status { pending: app.pending().await? }))
+}
+
+/// The size of the database, and how fast it grows.
+#[utoipa::path(get, path = "/api/v1/storage", responses((status = 200, description = "For all projects together", body = Storage)))]
+pub async fn storage(State(app): State<App>) -> WebResult<Json<Storage>> {
+    let DatabaseSize { bytes, growth_bytes_per_day } = app.store.size(now()).await?;
+    Ok(Json(Storage { database_bytes: bytes, growth_bytes_per_day }))
 }
 
 /// The projects, by name.

@@ -124,6 +124,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let config = args.storage.config()?;
     let listener = args.listening.bind().await?;
     let store = args.storage.open(&config).await?;
+    store.keep_reserve();
     let (access, new_token) =
         Access::new(&store, admin_token_from_environment().as_deref(), args.listening.read).await?;
     if let Some(token) = new_token {

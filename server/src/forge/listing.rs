@@ -60,7 +60,7 @@ impl Syncer {
         }
         let listed = self.list_pulls(since).await;
         self.carry_on("pulls", listed).await?;
-        let listed = self.list_tags().await;
+        let listed = self.list_tags(since).await;
         self.carry_on("tags", listed).await?;
         for branch in &branches {
             let listed = self.list_commits(branch, since).await;

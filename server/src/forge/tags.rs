@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use steady_core::ids::Sha;
+use steady_core::time::Time;
 
 use super::api::Asked;
 use super::payloads::{sha, text};
-use super::sync::Syncer;
+use super::sync::{Syncer, days_back};
 
-/// Forges list the newest tags first.
-const MOST_PAGES: usize = 2;
+/// Enough for the pages, since forges list the newest tags first.
+const RECENT_PAGES: usize = 2;
 
 /// The tag that a push is of, and its commit unless it was deleted.
 pub fn pushed(push: &Value) -> Option<(String, Option<Sha>)> {
@@ -20,11 +21,14 @@ pub fn pushed(push: &Value) -> Option<(String, Option<Sha>)> {
 }
 
 impl Syncer {
-    pub(super) async fn list_tags(&mut self) -> Asked<()> {
+    pub(super) async fn list_tags(&mut self, since: Time) -> Asked<()> {
+        // Retention spares tagged commits, so a full poll must find every one.
+        let needs_all = self.app.config.retention(&self.name).is_some()
+            && since <= days_back(self.config().backfill_days.into());
         let known = BTreeMap::from_iter(self.store().tags(self.project).await?);
         let (mut pages, mut listed) = (self.api.pages("/tags", &[], ""), BTreeMap::new());
-        for _ in 0..MOST_PAGES {
-            let tags = self.api.next_page(&mut pages).await?.unwrap_or_default();
+        for _ in 0..if needs_all { usize::MAX } else { RECENT_PAGES } {
+            let Some(tags) = self.api.next_page(&mut pages).await? else { break };
             listed.extend(
                 tags.iter().filter_map(|tag| text(&tag["name"]).zip(sha(&tag["commit"]["sha"]))),
             );

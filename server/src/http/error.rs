@@ -61,14 +61,17 @@ impl WebError {
 
 impl From<steady_store::Error> for WebError {
     fn from(error: steady_store::Error) -> Self {
-        use steady_store::Error::{AmbiguousCommit, NoCommit};
+        use steady_store::Error::{AmbiguousCommit, DiskFull, NoCommit};
         if matches!(error, AmbiguousCommit(_) | NoCommit) {
             return Self::bad_request(error);
         }
         tracing::error!(%error, "the database failed");
-        Self::unavailable(
-            "the database is not available; try again shortly, and see the server's log",
-        )
+        Self::unavailable(match error {
+            DiskFull => {
+                "the database's disk is full; free some space, delete runs or turn on retention"
+            }
+            _ => "the database is not available; try again shortly, and see the server's log",
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use super::{App, WebError, WebResult, outage};
+use super::{App, WebError, WebResult, now, outage};
 
 pub const REQUEST_LOG: &str = "steady::requests";
 const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
@@ -79,7 +79,12 @@ pub async fn show(State(app): State<App>) -> WebResult<impl IntoResponse> {
     registry.register("connections", "Open connections", connections.clone());
 
     let pending = outage::pending_unless_away(&app).await.ok();
+    let size = match pending {
+        Some(_) => app.store.size(now()).await.ok(),
+        None => None,
+    };
     let gauges = [
+        ("database_bytes", "The size of the database", size.map(|size| size.bytes as i64)),
         ("uploads", "Writes under way", Some(app.intake.uploads() as i64)),
         ("database_up", "Whether the database answers", Some(pending.is_some().into())),
         ("pending", "Accepted work that answers do not reflect yet", pending.map(|n| n as i64)),

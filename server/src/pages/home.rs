@@ -3,11 +3,12 @@
 use axum::extract::State;
 use axum::response::Html;
 use steady_app::{Body, Content, Heading, Link, Page, Panel, Section, Step, Table, spans};
-use steady_core::prose::number;
+use steady_core::prose::{bytes, number};
+use steady_store::DatabaseSize;
 
 use super::PageResult;
 use super::frame::moment;
-use crate::http::{App, Here};
+use crate::http::{App, Here, now};
 
 pub async fn page(State(app): State<App>, here: Here) -> PageResult {
     let projects = app.readable_projects(&here.caller).await?;
@@ -19,9 +20,15 @@ pub async fn page(State(app): State<App>, here: Here) -> PageResult {
             ),
             Content::Figure(number(project.test_count - project.freed_tests)),
             Content::Figure(project.latest_run_at.map(moment).unwrap_or_default()),
+            Content::Figure(match app.config.retention(&project.name) {
+                Some(retention) => format!("{} days with runs", retention.days.get()),
+                None => "Everything".into(),
+            }),
         ]
     });
-    let list = Panel::new("", Body::Table(Table::new(&["Project", "Tests", "Last result"], rows)));
+    let table = Table::new(&["Project", "Tests", "Last result", "Keeps"], rows);
+    let size = describe(app.store.size(now()).await?);
+    let list = Panel::new("", Body::Table(table)).footer(size, Vec::new());
     let (title, below, sections) = match projects.is_empty() {
         true => (
             "No results yet",
@@ -39,6 +46,15 @@ pub async fn page(State(app): State<App>, here: Here) -> PageResult {
         ..Page::default()
     };
     Ok(Html(page.to_html()))
+}
+
+fn describe(size: DatabaseSize) -> String {
+    let growth = match size.growth_bytes_per_day {
+        None => ". Its growth shows after a day".into(),
+        Some(daily @ 0..) => format!(", and has grown by {} a day", bytes(daily.unsigned_abs())),
+        Some(daily) => format!(", and has shrunk by {} a day", bytes(daily.unsigned_abs())),
+    };
+    format!("The database takes {}{growth}.", bytes(size.bytes))
 }
 
 fn first_report(origin: &str) -> Panel {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use steady_core::judge::{Findings, Quarantines, Settings};
 use steady_core::retention::{Calendar, DayOfRuns, days_around};
-use steady_store::{Expiry, Project, Swept};
+use steady_store::{Expiry, Project, Room, Store, Swept};
 
 pub use chronicle::Chronicle;
 
@@ -31,7 +31,11 @@ pub async fn follow(app: App) {
         .retention_seconds
         .map_or(INTERVAL, |seconds| Duration::from_secs(seconds.get().into()));
     loop {
+        if let Err(error) = app.store.sample_size(now()).await {
+            tracing::warn!(%error, "cannot note the database's size");
+        }
         tokio::time::sleep(interval.min(LONGEST_SLEEP)).await;
+        app.store.keep_reserve();
         // The other background work reports a database that is away.
         for project in app.store.projects().await.unwrap_or_default() {
             if let Err(error) = pass_if_due(&app, &project, interval).await {
@@ -43,53 +47,77 @@ pub async fn follow(app: App) {
 
 async fn pass_if_due(app: &App, project: &Project, interval: Duration) -> WebResult<()> {
     let due = now().plus_ms(-(interval.as_millis() as i64));
-    let Some(quiet) = app.store.claim_pass(project.id, due, now()).await? else { return Ok(()) };
-    let Outcome { runs_deleted, swept, .. } = pass(app, project, quiet).await?;
+    if !app.store.is_pass_due(project.id, due).await? {
+        return Ok(());
+    }
+    // On a full disk, even the claim needs room.
+    let room = room_for_pass(app, project).await?;
+    let Some(quiet) = room.claim_pass(project.id, due, now()).await? else { return Ok(()) };
+    let Outcome { runs_deleted, swept, .. } = pass_in(&room, app, project, quiet).await?;
     if runs_deleted > 0 {
         tracing::info!(project = %project.name, runs = runs_deleted, tests = swept.tests, "deleted what had expired");
     }
     Ok(())
 }
 
-/// Deletes nothing that has changed since the revision `quiet`.
+/// Summarises the days that are ripe and, if retention is configured, deletes what has expired.
+/// It deletes nothing that has changed since the revision `quiet`.
 pub async fn pass(app: &App, project: &Project, quiet: i64) -> WebResult<Outcome> {
-    let (store, config) = (&app.store, app.config.project(&project.name));
+    let room = room_for_pass(app, project).await?;
+    pass_in(&room, app, project, quiet).await
+}
+
+/// A pass that deletes nothing has no claim to the disk's reserve.
+async fn room_for_pass(app: &App, project: &Project) -> WebResult<Room> {
+    Ok(match app.config.retention(&project.name) {
+        Some(_) => app.store.room_to_delete().await?,
+        None => Room::from(app.store.clone()),
+    })
+}
+
+async fn pass_in(store: &Store, app: &App, project: &Project, quiet: i64) -> WebResult<Outcome> {
+    let config = app.config.project(&project.name);
     let settings =
         Settings { quarantines: Quarantines::default(), ..judging::settings(app, project).await? };
     let mut calendar = store.calendar(project.id).await?;
-    let backfill_days = config.forge.map_or(0, |_| config.backfill_days.into());
-    let active = Vec::from_iter(calendar.active.keys().copied());
-    let horizons = config.retention.horizons(&active, backfill_days);
-
-    let days = calendar.days_to_record(horizons.map_or(i64::MIN, |horizons| horizons.summaries));
+    let days = calendar.days_to_record();
     for week in days.chunk_by(|&a, &b| days_around(a) == days_around(b)) {
-        record(app, project, &settings, &calendar, week).await?;
+        record(store, project, &settings, &calendar, week).await?;
     }
     calendar.recorded = store.recorded_days(project.id).await?;
+
     let mut outcome = Outcome { days_recorded: days.len(), ..Outcome::default() };
+    let backfill_days = config.forge.map_or(0, |_| config.backfill_days.into());
+    let retention = app.config.retention(&project.name);
+    let horizons =
+        retention.and_then(|kept| kept.horizons(&calendar.days_with_runs(), backfill_days));
     if let Some(horizons) = horizons {
-        let (project, calendar, settings) = (project.id, &calendar, &settings);
-        let expiry = Expiry { project, horizons, calendar, settings, quiet };
+        let expiry = Expiry {
+            project: project.id,
+            horizons,
+            calendar: &calendar,
+            settings: &settings,
+            guesses_tags: config.forge.is_none(),
+            quiet,
+        };
         outcome.runs_deleted = store.expire_commits(expiry).await?;
-        outcome.swept = store.sweep(project).await?;
-        store.expire_forge_records(project, horizons).await?;
-        store.forget_old_replies(project, now()).await?;
-        store.expire_summaries(project, horizons).await?;
-        store.give_back_pages().await?;
+        store.expire_forge_records(project.id, horizons).await?;
     }
+    outcome.swept = store.sweep(project.id).await?;
+    store.forget_old_replies(project.id, now()).await?;
+    store.give_back_pages().await?;
     Ok(outcome)
 }
 
 /// Judges the window around a week, which may lie far behind the one that pages show.
 async fn record(
-    app: &App,
+    store: &Store,
     project: &Project,
     settings: &Settings,
     calendar: &Calendar,
     week: &[i64],
 ) -> WebResult<()> {
-    let (store, around) = (&app.store, days_around(week[0]));
-    let ledger = store.ledger_of_days(project.id, around).await?;
+    let ledger = store.ledger_of_days(project.id, days_around(week[0])).await?;
     let (jobs, settings) = (store.jobs(project.id).await?, settings.clone());
     let findings =
         tokio::task::spawn_blocking(|| Findings::new(ledger, &Default::default(), jobs, settings));

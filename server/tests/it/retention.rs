@@ -12,6 +12,8 @@ use crate::harness::*;
 on_both_databases! {
     old_detail_goes_while_recent_answers_and_trends_stay,
     tips_tags_and_open_pulls_keep_their_runs,
+    nothing_goes_unless_asked_and_a_pause_ages_nothing,
+    the_size_and_growth_of_the_database_are_shown,
     a_second_sync_is_not_counted_twice,
     a_commit_too_old_to_judge_shows_what_another_server_adds,
     freed_names_come_back_on_any_server_and_pinned_ones_stay,
@@ -19,6 +21,7 @@ on_both_databases! {
     passes_run_by_themselves_beside_uploads,
 }
 
+const USUAL: &str = "[retention]\n";
 const SHORTEST: &str = "[projects.\"acme/kernels\"]\nretention = { days = 30 }\n";
 
 /// So many days and hours into 2024.
@@ -85,7 +88,7 @@ fn send_a_bad_card(server: &Server) {
 }
 
 fn old_detail_goes_while_recent_answers_and_trends_stay(engine: Engine) {
-    let mut server = Server::start(engine);
+    let mut server = Server::with_config(engine, USUAL);
     send_a_bad_card(&server);
     (1..=120).for_each(|day| send_day(&server, day));
     let wobbly = server.lines("tests?q=wobbly", &["id"]).remove(0);
@@ -102,15 +105,12 @@ fn old_detail_goes_while_recent_answers_and_trends_stay(engine: Engine) {
     assert!(before[0].contains("wobbly") && before[1].contains("brief"), "{before:?}");
 
     let pass = server.apply_retention();
-    // Main's days 1 to 29, the pulls of days 5 to 70, and the cards'.
-    assert_eq!(
-        (&pass["runs_deleted"], &pass["tests_deleted"]),
-        (&json!(29 + 14 + 140), &json!(96))
-    );
+    // Main's days 1 to 29. Each pull has one commit, which stays since the pull may be open.
+    assert_eq!((&pass["runs_deleted"], &pass["tests_deleted"]), (&json!(29), &json!(0)));
     assert_eq!([29, 30].map(|day| server.has_runs(&sha(day))), [false, true]);
-    assert_eq!(server.lines("pulls", &["number"]).last().unwrap(), "75");
+    assert_eq!(server.lines("pulls", &["number"]).len(), 24 + 140);
     assert_eq!(recent(&server), before);
-    server.restart("");
+    server.restart(USUAL);
     assert_eq!(recent(&server), before);
 
     let trends = |server: &Server| {
@@ -145,15 +145,15 @@ fn old_detail_goes_while_recent_answers_and_trends_stay(engine: Engine) {
     assert!(server.page(&format!("/tests/{wobbly}")).contains("Chart: Long term"));
 
     send_day(&server, 10);
-    assert_eq!(server.apply_retention()["runs_deleted"], 2);
+    assert_eq!(server.apply_retention()["runs_deleted"], 1);
     assert_eq!(trends(&server), long_view);
     server.apply_retention();
     assert_eq!(server.fetch(&server.api(&format!("commits/{}", sha(10)))).status, 404);
 }
 
 fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
-    let server =
-        Server::with_config(engine, &format!("{HOOKS_FROM_GITHUB}branches = [\"release/*\"]"));
+    let config = format!("{HOOKS_FROM_GITHUB}branches = ['release/*']\nretention.days = 30");
+    let server = Server::with_config(engine, &config);
     for (commit, place, day) in [
         (201, "branch=release/1", 1),
         (202, "branch=release/1", 2),
@@ -161,10 +161,13 @@ fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
         (204, "pr=1", 1),
         (205, "pr=1", 2),
         (206, "pr=2", 2),
+        (207, "pr=3", 1),
+        (208, "pr=3", 2),
+        (209, "branch=gh-readonly-queue/main/pr-2-abc", 2),
     ] {
         server.report(&format!("commit={}&{place}&started_at={}", sha(commit), time(day, 0)), "a");
     }
-    for day in [1, 2, 3, 118, 119, 120] {
+    for day in (1..=3).chain(90..=120) {
         server.report(&on_day(day), "a");
     }
     // A nightly has run again on the third commit.
@@ -176,7 +179,7 @@ fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
         let body = json!({"pull_request": pull, "repository": fake_github::repository()});
         server.deliver("pull_request", &body);
     }
-    assert_eq!(server.lines("pulls", &["number", "state"]), ["2 closed", "1 open"]);
+    assert_eq!(server.lines("pulls", &["number", "state"]), ["3 open", "2 closed", "1 open"]);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let store = Store::open(&server.location(), Durability::Durable).await.unwrap();
         let tag = ("v1".into(), sha(2).parse().ok());
@@ -185,16 +188,16 @@ fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
     });
 
     server.apply_retention();
-    let mut commits = Vec::from_iter((1..=3).chain(201..=206));
+    let mut commits = Vec::from_iter((1..=3).chain(201..=209));
     commits.retain(|&commit| server.has_runs(&sha(commit)));
-    assert_eq!(commits, [2, 3, 202, 205]);
+    assert_eq!(commits, [2, 3, 202, 203, 204, 205, 208]);
     assert_eq!(server.runs(&sha(3), &["state"]).len(), 2);
-    assert_eq!(server.lines("pulls", &["number", "readiness"]), ["1 ready"]);
+    assert_eq!(server.lines("pulls", &["number", "readiness"]), ["3 ready", "1 ready"]);
 }
 
 fn a_second_sync_is_not_counted_twice(engine: Engine) {
     let (github, server) = (FakeGithub::start(), Server::with_config(engine, SHORTEST));
-    for (id, days_ago) in (1..).zip([70, 69, 2, 1, 0]) {
+    for (id, days_ago) in (1..).zip([70, 69].into_iter().chain((0..=30).rev())) {
         let second = -86_400 * days_ago;
         let run = fake_github::run(id, &sha(id as u32), "success", second);
         let job = fake_github::job(id, &run, "unit", "success", (second + 10, second + 50));
@@ -204,16 +207,16 @@ fn a_second_sync_is_not_counted_twice(engine: Engine) {
         server.sync(&github.config_with_token());
         assert_eq!(server.runs(&sha(1), &["name", "state"]), ["unit passed"]);
         assert_eq!(server.apply_retention()["runs_deleted"], 2);
-        assert_eq!(server.lines("trends/jobs", &["runs", "mean_seconds"]), ["1 40.0"; 5]);
+        assert_eq!(server.lines("trends/jobs", &["runs", "mean_seconds"]), ["1 40.0"; 33]);
     }
 }
 
 fn freed_names_come_back_on_any_server_and_pinned_ones_stay(engine: Engine) {
-    let server = Server::start(engine);
-    let twin = server.replica("");
+    let server = Server::with_config(engine, SHORTEST);
+    let twin = server.replica(SHORTEST);
     let many = Vec::from_iter((0..700).map(|number| format!("once{number}"))).join(" ");
     twin.report(&on_day(1), &format!("kept:fail gone:fail held noted {many}"));
-    for day in [118, 119, 120] {
+    for day in 90..=120 {
         twin.report(&on_day(day), "kept:fail");
     }
     let id = |name: &str| server.lines(&format!("tests?q={name}"), &["id"]).remove(0);
@@ -276,7 +279,7 @@ fn the_database_stops_growing(engine: Engine) {
         sizes.push(bytes_on_disk(&server, engine));
         server.restart(SHORTEST);
     }
-    // Summaries go on for two years, and are all that may grow.
+    // Summaries stay, and are all that may grow.
     let (filling, full) = (sizes[1] - sizes[0], (sizes[9] - sizes[4]) / 5.0);
     assert!(full < filling / 10.0, "{sizes:?}");
     assert_eq!(server.items("tests?limit=1000").len(), 31_000);
@@ -310,31 +313,58 @@ fn passes_run_by_themselves_beside_uploads(engine: Engine) {
     assert_eq!(server.lines("trends/jobs", &["runs", "results"]), ["1 2"; 153]);
 }
 
-#[test]
-fn nothing_goes_for_a_wild_time_or_where_retention_is_off() {
-    let off = "[projects.\"acme/kernels\"]\nretention = { enabled = false }";
-    let mut server = Server::start(Engine::Sqlite);
-    (1..=10).for_each(|day| send_day(&server, day));
-    server.report(&format!("commit={A}&branch=main"), "untimed");
+fn nothing_goes_unless_asked_and_a_pause_ages_nothing(engine: Engine) {
+    let mut server = Server::start(engine);
+    let tagged = format!("commit={A}&started_at={}", time(1, 0));
+    server.report(&tagged, "a");
+    for day in (1..=50).chain(900..903) {
+        server.report(&on_day(day), "a");
+    }
+    let pass = server.apply_retention();
+    assert_eq!([&pass["days_recorded"], &pass["runs_deleted"]], [50, 0]);
+    server.restart(&format!("{USUAL}days = 30\n[projects.'{PROJECT}'.retention]\nenabled = false"));
     assert_eq!(server.apply_retention()["runs_deleted"], 0);
-    assert_eq!(server.items("trends/jobs?days=100000").len(), 11);
 
-    server.restart(off);
-    (200..=203).for_each(|day| send_day(&server, day));
-    assert_eq!(server.apply_retention()["runs_deleted"], 0);
-    server.restart("");
-    assert_eq!(server.apply_retention()["runs_deleted"], 12);
+    server.restart(SHORTEST);
+    assert_eq!([(); 2].map(|()| server.apply_retention()["runs_deleted"].take()), [22, 0]);
+    assert_eq!([22, 23].map(|day| server.has_runs(&sha(day))), [false, true]);
+    assert!(server.has_runs(A), "with no forge, a run with no branch may be a tag's");
+    assert_eq!(server.items("trends/jobs?days=5000").len(), 53);
 }
 
 #[test]
-fn summaries_go_after_two_years() {
-    let server = Server::start(Engine::Sqlite);
-    let days = || server.lines("trends/jobs?days=5000", &["day"]);
-    for (first, oldest) in [(1, "2024-01-02"), (101, "2024-01-02"), (801, "2024-04-11")] {
-        (first..first + 3).for_each(|day| send_day(&server, day));
-        server.apply_retention();
-        assert_eq!(days()[0], oldest);
+fn every_tag_is_found_where_retention_is_on() {
+    let github = FakeGithub::start();
+    let tag = |number| json!({"name": format!("v{number}"), "commit": {"sha": sha(number)}});
+    github.world().lists.insert("/tags".into(), (1001..1300).chain([1]).map(tag).collect());
+    let config = format!("{}retention.days = 30\n", github.config());
+    let server = Server::with_config(Engine::Sqlite, &config);
+    server.sync(&format!("{config}token_env = 'FORGE_TOKEN'"));
+    for day in (1..=2).chain(90..=120) {
+        server.report(&on_day(day), "a");
     }
+    server.apply_retention();
+    assert_eq!([1, 2].map(|day| server.has_runs(&sha(day))), [true, false]);
+}
+
+fn the_size_and_growth_of_the_database_are_shown(engine: Engine) {
+    let server = Server::start(engine);
+    let storage = || server.fetch(&server.url("/api/v1/storage")).json();
+    let before = storage();
+    assert_eq!(before["growth_bytes_per_day"], Value::Null);
+    let before = before["database_bytes"].as_u64().unwrap();
+    send_renamed(&server, 1..11);
+    let bytes = server.metric("steady_database_bytes").unwrap();
+    assert!(bytes > before + 200_000, "from {before} to {bytes}");
+
+    // As if the server had first started ten days ago, on a database of no size.
+    let then = chrono::Utc::now().timestamp_millis() - 10 * 86_400_000;
+    server.execute(&format!("UPDATE settings SET value = '[[{then},0]]' WHERE name LIKE '%sizes'"));
+    let now = storage();
+    let [bytes, growth] = ["database_bytes", "growth_bytes_per_day"].map(|name| now[name].as_f64());
+    assert!((bytes.unwrap() / growth.unwrap() - 10.0).abs() < 0.1, "{now}");
+    let home = visible_text(&server.fetch(&server.url("/")).text);
+    assert!(home.contains("Everything The database takes") && home.contains("grown by"), "{home}");
 }
 
 #[test]

@@ -14,9 +14,11 @@ impl Store {
     /// Returns false if a long read, such as a backup, still needs the old ones.
     pub async fn drop_deleted_bytes(&self) -> Result<bool> {
         let Pools::Sqlite { writer, .. } = &self.pools else { return Ok(true) };
-        sqlx::query("VACUUM").execute(writer).await?;
-        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
-        let is_blocked: bool = checkpoint.fetch_one(writer).await?;
-        Ok(!is_blocked)
+        // The copy needs room for all that is left, so first the disk gets back what has gone.
+        self.give_back_pages().await?;
+        let rewritten = sqlx::query("VACUUM").execute(writer).await;
+        let is_empty = self.empty_log().await;
+        rewritten?;
+        is_empty
     }
 }

@@ -10,6 +10,7 @@ use steady_core::source::Source;
 
 use crate::db::Db;
 use crate::derive::Derivation;
+use crate::retention::sweep;
 use crate::value::{Row, args};
 use crate::{Result, Store, commits, sources};
 
@@ -59,7 +60,7 @@ impl Store {
         sources::delete(&mut db, &ids).await?;
         Derivation { db: &mut db, project, commit, rules }.run(None).await?;
         delete_unused_jobs(&mut db, project, &jobs).await?;
-        db.execute("UPDATE projects SET needs_sweep = TRUE WHERE id = $1", args![project]).await?;
+        sweep::request(&mut db, project).await?;
         db.commit().await?;
         Ok(true)
     }

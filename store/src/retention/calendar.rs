@@ -20,6 +20,12 @@ fn day_of_runs(row: &Row) -> Result<DayOfRuns> {
 }
 
 impl Store {
+    /// Whether no server has begun a pass after `due`.
+    pub async fn is_pass_due(&self, project: ProjectId, due: Time) -> Result<bool> {
+        let sql = "SELECT 1 FROM retention_passes WHERE project_id = $1 AND started_at > $2";
+        Ok(!self.pools.reader().exists(sql, args![project, due]).await?)
+    }
+
     /// Takes the project's next pass, unless a server began one after `due`. Returns the project's
     /// revision as the pass before found it.
     pub async fn claim_pass(
@@ -28,18 +34,15 @@ impl Store {
         due: Time,
         now: Time,
     ) -> Result<Option<i64>> {
-        let sql = "SELECT * FROM retention_passes WHERE project_id = $1";
-        let read = |row: &Row| Ok((row.get::<Time>("started_at")?, row.get("revision")?));
-        let last = self.pools.reader().optional(sql, args![project], read).await?;
-        if last.is_some_and(|(started_at, _)| started_at > due) {
-            return Ok(None);
-        }
+        let sql = "SELECT revision FROM retention_passes WHERE project_id = $1";
+        let last =
+            self.pools.reader().optional(sql, args![project], |row| row.get("revision")).await?;
         let sql = "INSERT INTO retention_passes (project_id, started_at, revision)
                    SELECT id, $2, revision FROM projects WHERE id = $1
                    ON CONFLICT (project_id) DO UPDATE SET started_at = $2, revision = excluded.revision
                    WHERE retention_passes.started_at <= $3";
         let is_claimed = self.pools.write(sql, args![project, now, due]).await? > 0;
-        Ok(is_claimed.then(|| last.map_or(-1, |(_, revision)| revision)))
+        Ok(is_claimed.then(|| last.unwrap_or(-1)))
     }
 
     pub async fn calendar(&self, project: ProjectId) -> Result<Calendar> {

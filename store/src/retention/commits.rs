@@ -9,9 +9,10 @@ use std::time::Instant;
 use steady_core::ids::{CommitId, ProjectId, SourceId};
 use steady_core::judge::Settings;
 use steady_core::retention::{Calendar, Horizons, start_of};
+use steady_core::run::MERGE_QUEUE;
 use steady_core::time::Time;
 
-use super::{DAY_OF_RUN, commit_and_rest};
+use super::{DAY_OF_RUN, commit_and_rest, sweep};
 use crate::db::Db;
 use crate::value::{Row, args};
 use crate::{Result, Store, projects, pulls};
@@ -29,6 +30,8 @@ pub struct Expiry<'a> {
     pub calendar: &'a Calendar,
     /// Says which branches are tracked.
     pub settings: &'a Settings,
+    /// No forge lists the tags, so a run that names no branch is taken for a tag's.
+    pub guesses_tags: bool,
     /// What changed after this revision is left for a later pass.
     pub quiet: i64,
 }
@@ -92,7 +95,27 @@ impl Store {
 
 impl Expiry<'_> {
     fn is_settled(&self, day: i64) -> bool {
-        day < self.horizons.summaries || self.calendar.is_settled(day, self.quiet)
+        self.calendar.is_settled(day, self.quiet)
+    }
+
+    /// Whether a commit stays for its place on a branch.
+    fn spares(&self, branch: &str, is_tip: bool) -> bool {
+        let is_tag = self.guesses_tags && branch.is_empty() && !self.settings.tracks(branch);
+        // A merge queue's branch is gone once its one commit has been tested.
+        is_tag || (is_tip && !branch.starts_with(MERGE_QUEUE))
+    }
+
+    /// Those of these commits that belong to an open pull, or are the latest of a pull that no
+    /// forge has spoken of, which may be open too.
+    async fn of_open_pulls(&self, db: &mut Db, commits: &[CommitId]) -> Result<Vec<CommitId>> {
+        let sql = "SELECT own.commit_id FROM (
+                     SELECT commit_id, pr, MIN(at) AS first_at FROM runs
+                     WHERE commit_id = ANY($2) AND pr IS NOT NULL GROUP BY commit_id, pr) own
+                   LEFT JOIN forge_pulls f ON f.project_id = $1 AND f.number = own.pr
+                   WHERE f.state = 'open' OR (f.state IS NULL AND NOT EXISTS (
+                     SELECT 1 FROM runs later WHERE later.project_id = $1 AND later.pr = own.pr
+                     GROUP BY later.commit_id HAVING MIN(later.at) > own.first_at))";
+        db.all(sql, args![self.project, commits], |row| row.get("commit_id")).await
     }
 
     /// Those of these commits that may go.
@@ -113,8 +136,10 @@ impl Expiry<'_> {
                    FROM branch_commits b WHERE commit_id = ANY($1)";
         let read = |row: &Row| Ok((row.get("commit_id")?, row.get("branch")?, row.get("is_tip")?));
         let mut places: Vec<(CommitId, String, bool)> = db.all(sql, args![commits], read).await?;
+        let spared = places.iter().filter(|(_, branch, is_tip)| self.spares(branch, *is_tip));
+        kept.extend(spared.map(|(commit, ..)| commit));
+        kept.extend(self.of_open_pulls(db, commits).await?);
         places.retain(|(_, branch, _)| self.settings.tracks(branch));
-        kept.extend(places.iter().filter(|(.., is_tip)| *is_tip).map(|(commit, ..)| commit));
         let tracked: HashSet<CommitId> = places.into_iter().map(|(commit, ..)| commit).collect();
         let horizon = |commit| match tracked.contains(&commit) {
             true => self.horizons.tracked,
@@ -157,7 +182,7 @@ async fn delete(db: &mut Db, project: ProjectId, commits: &[CommitId]) -> Result
                SELECT id, $2, passed + skipped + xfailed + 100 * (failed + flaky) FROM sources
                WHERE commit_id = ANY($1) AND kind <> 'check'";
     if db.execute(sql, args![commits, project]).await? > 0 {
-        db.execute("UPDATE projects SET needs_sweep = TRUE WHERE id = $1", args![project]).await?;
+        sweep::request(db, project).await?;
     }
     let sql = "DELETE FROM retests WHERE run_id IN (SELECT id FROM runs WHERE commit_id = ANY($1))";
     db.execute(sql, args![commits]).await?;

@@ -1,18 +1,12 @@
-//! Deletes what expires beside commits, and gives free pages back.
-
-use std::time::Instant;
+//! Deletes what expires beside commits.
 
 use steady_core::ids::ProjectId;
 use steady_core::retention::{Horizons, start_of};
 
-use super::commit_and_rest;
-use super::recording;
-use crate::db::Pools;
 use crate::value::args;
 use crate::{Result, Store};
 
 const ERRANDS_PER_TRANSACTION: u32 = 2000;
-const PAGES_PER_TRANSACTION: u64 = 2000;
 
 impl Store {
     /// Closed pulls that have no runs left, finished errands and deliveries that failed.
@@ -36,28 +30,6 @@ impl Store {
                        AND sha_prefix = SUBSTR(e.subject, 1, 7) AND sha = e.subject)
                      LIMIT $3)";
         while self.pools.write(sql, args![project, before, ERRANDS_PER_TRANSACTION]).await? > 0 {}
-        Ok(())
-    }
-
-    pub async fn expire_summaries(&self, project: ProjectId, horizons: Horizons) -> Result<()> {
-        for (&day, _) in self.recorded_days(project).await?.range(..horizons.summaries) {
-            let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
-            recording::forget(&mut db, project, day).await?;
-            commit_and_rest(db, began).await?;
-        }
-        Ok(())
-    }
-
-    /// Shrinks a SQLite file by its free pages. Postgres's autovacuum frees rows for reuse.
-    pub async fn give_back_pages(&self) -> Result<()> {
-        let Pools::Sqlite { .. } = self.pools else { return Ok(()) };
-        let (sql, mut reader) = ("PRAGMA freelist_count", self.pools.reader());
-        let free: u64 = reader.one(sql, &[], |row| row.get("freelist_count")).await?;
-        for _ in 0..free.div_ceil(PAGES_PER_TRANSACTION) {
-            let (mut db, began) = (self.pools.begin().await?, Instant::now());
-            db.execute(&format!("PRAGMA incremental_vacuum({PAGES_PER_TRANSACTION})"), &[]).await?;
-            commit_and_rest(db, began).await?;
-        }
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ mod commits;
 mod leftovers;
 mod names;
 mod recording;
-mod sweep;
+pub(crate) mod sweep;
 mod texts;
 mod trends;
 
@@ -25,7 +25,7 @@ use crate::db::Db;
 const DAY_OF_RUN: &str = "((at - (at % 86400000 + 86400000) % 86400000) / 86400000)";
 
 /// Waits as long as the transaction took, so that uploads keep at least half of the lock.
-async fn commit_and_rest(db: Db, began: Instant) -> Result<()> {
+pub(crate) async fn commit_and_rest(db: Db, began: Instant) -> Result<()> {
     db.commit().await?;
     tokio::time::sleep(began.elapsed()).await;
     Ok(())

@@ -225,7 +225,7 @@ impl Store {
     }
 }
 
-pub(super) async fn forget(db: &mut Db, project: ProjectId, day: i64) -> Result<()> {
+async fn forget(db: &mut Db, project: ProjectId, day: i64) -> Result<()> {
     for table in ["recorded_days", "job_days", "test_days", "past_regressions", "past_bad_periods"]
     {
         let sql = format!("DELETE FROM {table} WHERE project_id = $1 AND day = $2");

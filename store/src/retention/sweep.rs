@@ -30,22 +30,28 @@ pub(super) trait Unused {
     async fn delete_some(&mut self, db: &mut Db, project: ProjectId) -> Result<u64>;
 }
 
+/// Notes that sources were deleted.
+pub async fn request(db: &mut Db, project: ProjectId) -> Result<()> {
+    let sql = "UPDATE projects SET needs_sweep = TRUE, deletions = deletions + 1 WHERE id = $1";
+    db.execute(sql, args![project]).await.map(drop)
+}
+
 impl Store {
     /// Does nothing unless sources have been deleted since the last sweep that finished.
     pub async fn sweep(&self, project: ProjectId) -> Result<Swept> {
         let (mut reader, mut swept) = (self.pools.reader(), Swept::default());
-        let sql = "SELECT needs_sweep FROM projects WHERE id = $1";
-        if !reader.one(sql, args![project], |row| row.get::<bool>("needs_sweep")).await? {
-            return Ok(swept);
-        }
+        let sql = "SELECT deletions FROM projects WHERE id = $1 AND needs_sweep";
+        let due = reader.optional(sql, args![project], |row| row.get::<i64>("deletions")).await?;
+        let Some(deletions) = due else { return Ok(swept) };
         swept.tests = self.delete(project, UnusedNames::all(&mut reader, project).await?).await?;
         let mut after = None;
         while let Some((texts, last)) = UnusedTexts::after(&mut reader, project, after).await? {
             swept.texts += self.delete(project, texts).await?;
             after = Some(last);
         }
-        let sql = "UPDATE projects SET needs_sweep = FALSE WHERE id = $1";
-        self.pools.write(sql, args![project]).await?;
+        // What was deleted meanwhile may have been spared above, and needs another sweep.
+        let sql = "UPDATE projects SET needs_sweep = FALSE WHERE id = $1 AND deletions = $2";
+        self.pools.write(sql, args![project, deletions]).await?;
         Ok(swept)
     }
 
