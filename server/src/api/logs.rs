@@ -8,9 +8,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use steady_core::params::Params;
 use steady_core::results::Counts;
+use tempfile::SpooledTempFile;
 
 use super::openapi::RunParameters;
 use super::reports::{Stored, require_commit, write};
+use crate::config::Limits;
 use crate::http::intake::receive;
 use crate::http::{App, Here, WebError, WebResult, now};
 use crate::submission;
@@ -36,15 +38,15 @@ pub async fn send(
     let params = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
     require_commit(&params)?;
 
-    let _turn = app.intake.turn().await;
     let classifier = app.config.project(&project).classifier();
-    let (log, diagnosis) =
-        tokio::task::block_in_place(|| submission::read_log(body, limits, classifier)).map_err(
-            |error| match error.kind() {
-                ErrorKind::FileTooLarge => WebError::too_large(format!("the log: {error}")),
-                _ => WebError::bad_request(format!("the log is damaged or cut off: {error}")),
-            },
-        )?;
+    let read = |body: &mut SpooledTempFile, log_bytes| {
+        let read = submission::read_log(body, Limits { log_bytes, ..limits }, classifier);
+        read.map_err(|error| match error.kind() {
+            ErrorKind::FileTooLarge => WebError::too_large(format!("the log: {error}")),
+            _ => WebError::bad_request(format!("the log is damaged or cut off: {error}")),
+        })
+    };
+    let ((log, diagnosis), _turn) = app.intake.read_in_turn(body, limits.log_bytes, read).await?;
     let mut counts: Counts = log.cases.iter().map(|case| case.verdict).collect();
     counts.passed = counts.passed.saturating_add(log.unnamed_passes);
     let (status, written, url) =

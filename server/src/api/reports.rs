@@ -12,14 +12,13 @@ use steady_core::params::Params;
 use steady_core::words::TokenScope;
 use steady_store::{Submission, Written};
 use tempfile::SpooledTempFile;
-use tokio::sync::SemaphorePermit;
 use utoipa::ToSchema;
 
 use super::openapi::RunParameters;
 use super::wire::Counts;
 use crate::access::pull_uploads;
 use crate::config::Limits;
-use crate::http::intake::{SMALL_BYTES, cannot_keep, receive};
+use crate::http::intake::{SMALL_BYTES, Turn, cannot_keep, receive};
 use crate::http::{App, Here, WebError, WebResult, now};
 use crate::submission::{self, MOST_NOTES};
 use crate::unpack::{Halt, REPORT_BYTES, Unpacked, unpack};
@@ -75,7 +74,7 @@ async fn read<'a>(
     app: &'a App,
     name: &str,
     mut body: SpooledTempFile,
-) -> WebResult<(Unpacked, Option<SemaphorePermit<'a>>)> {
+) -> WebResult<(Unpacked, Option<Turn<'a>>)> {
     let limits = app.config.limits;
     if !body.is_rolled() {
         let small = Limits { report_bytes: limits.report_bytes.min(SMALL_BYTES), ..limits };
@@ -84,12 +83,14 @@ async fn read<'a>(
         }
         body.rewind().map_err(cannot_keep)?;
     }
-    let turn = app.intake.turn().await;
-    match tokio::task::block_in_place(|| unpack(name, body, limits)) {
-        Ok(found) => Ok((found, Some(turn))),
-        Err(Halt::PastALimit(why)) => Err(WebError::too_large(why)),
-        Err(Halt::NoRoom(error)) => Err(cannot_keep(error)),
-    }
+    let read = |body: &mut SpooledTempFile, report_bytes| {
+        unpack(name, body, Limits { report_bytes, ..limits }).map_err(|halt| match halt {
+            Halt::PastALimit(why) => WebError::too_large(why),
+            Halt::NoRoom(error) => cannot_keep(error),
+        })
+    };
+    let (found, turn) = app.intake.read_in_turn(body, limits.report_bytes, read).await?;
+    Ok((found, Some(turn)))
 }
 
 pub fn require_commit(params: &Params) -> WebResult<()> {

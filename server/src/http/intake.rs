@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
+use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
 use tempfile::SpooledTempFile;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
+use tokio::task::block_in_place;
 
 use super::budget::Budget;
 use super::{App, WebError, WebResult, discard};
@@ -23,13 +25,22 @@ use crate::unpack::too_large;
 
 /// A body up to this size stays in memory, and if it unpacks to no more it needs no turn.
 pub const SMALL_BYTES: u64 = 256 << 10;
+/// Of the bodies that unpack to more, one is in memory at a time.
+const HUGE_BYTES: u64 = 16 << 20;
 const MAX_UNPROVEN_BODIES: usize = 64;
 
 pub struct Intake {
     most_uploads: usize,
     places: Semaphore,
     turns: Semaphore,
+    huge_turn: Semaphore,
     unproven_bodies: Budget,
+}
+
+/// Lets what was read from a body stay in memory, until it is dropped.
+pub struct Turn<'a> {
+    _large: SemaphorePermit<'a>,
+    _huge: Option<SemaphorePermit<'a>>,
 }
 
 impl Intake {
@@ -37,7 +48,13 @@ impl Intake {
         let most_uploads = limits.uploads.get().into();
         let turns = Semaphore::new(limits.large_uploads.get().into());
         let unproven_bodies = Budget::new(MAX_UNPROVEN_BODIES);
-        Self { most_uploads, places: Semaphore::new(most_uploads), turns, unproven_bodies }
+        Self {
+            most_uploads,
+            places: Semaphore::new(most_uploads),
+            turns,
+            huge_turn: Semaphore::new(1),
+            unproven_bodies,
+        }
     }
 
     pub fn uploads(&self) -> usize {
@@ -60,6 +77,29 @@ impl Intake {
     /// To be held for as long as much is in memory.
     pub async fn turn(&self) -> SemaphorePermit<'_> {
         self.turns.acquire().await.expect("the semaphore is never closed")
+    }
+
+    /// Reads a large body in its turn. `read` is given the most bytes that it may unpack, and
+    /// answers 413 past them.
+    pub async fn read_in_turn<T>(
+        &self,
+        mut body: SpooledTempFile,
+        limit: u64,
+        read: impl Fn(&mut SpooledTempFile, u64) -> WebResult<T>,
+    ) -> WebResult<(T, Turn<'_>)> {
+        // Only unpacking shows whether a body is huge, so that is tried if another has that turn.
+        let large = self.turn().await;
+        let huge = self.huge_turn.try_acquire().ok();
+        let max_bytes = if huge.is_some() { limit } else { limit.min(HUGE_BYTES) };
+        match block_in_place(|| read(&mut body, max_bytes)) {
+            Err(error) if error.status == StatusCode::PAYLOAD_TOO_LARGE && max_bytes < limit => {}
+            found => return Ok((found?, Turn { _large: large, _huge: huge })),
+        }
+        drop(large);
+        body.rewind().map_err(cannot_keep)?;
+        let huge = self.huge_turn.acquire().await.ok();
+        let turn = Turn { _large: self.turn().await, _huge: huge };
+        Ok((block_in_place(|| read(&mut body, limit))?, turn))
     }
 
     pub async fn turn_if_large(&self, body: &SpooledTempFile) -> Option<SemaphorePermit<'_>> {

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
+use sqlx::{Connection, PgConnection};
 
 use super::answer;
 use crate::forges::HOOKS_FROM_GITHUB;
@@ -17,6 +18,22 @@ impl Server {
         let mut stream = self.connect().unwrap();
         stream.write_all(format!("{head}\r\nhost: localhost\r\n\r\n").as_bytes()).unwrap();
         stream
+    }
+}
+
+/// Keeps everyone from a table of Postgres until it is dropped.
+struct TableLock {
+    _connection: PgConnection,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl TableLock {
+    fn take(server: &Server, table: &str) -> Self {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let mut connection = runtime.block_on(PgConnection::connect(&server.database)).unwrap();
+        let lock = sqlx::raw_sql(sqlx::AssertSqlSafe(format!("BEGIN; LOCK TABLE {table}")));
+        runtime.block_on(lock.execute(&mut connection)).unwrap();
+        Self { _connection: connection, _runtime: runtime }
     }
 }
 
@@ -80,6 +97,41 @@ fn clients_that_do_not_read_are_cut_off_once_they_hold_too_much() {
     drop(stalled);
 }
 
+/// A lock on the table of results keeps the first report in memory for as long as the test likes.
+#[test]
+#[ignore = "needs Postgres; run scripts/test"]
+fn one_huge_report_is_in_memory_at_a_time() {
+    let server = Server::start(Engine::Postgres);
+    let padding = format!("<!--{}-->", "x".repeat(1 << 10)).repeat(17 << 10);
+    let huge = |test: &str| zstd::encode_all((junit(test) + &padding).as_bytes(), 1).unwrap();
+    let send = |project: &str, body: Vec<u8>| {
+        let url = server.url(&format!("/api/v1/projects/acme/{project}/reports?commit={A}"));
+        Reply::of(server.client.post(url).bearer_auth(TOKEN).body(body)).status
+    };
+    // A report's project is created once the report has been read.
+    let projects = || psql(&server.database, &["-c", "SELECT name FROM projects ORDER BY name"]);
+    let lock = TableLock::take(&server, "blocks");
+    std::thread::scope(|threads| {
+        let first = threads.spawn(|| send("first", huge("a")));
+        wait_for(&"acme/first\n", projects);
+        let second = threads.spawn(|| send("second", huge("b")));
+        wait_for(&Some(2), || server.metric("steady_uploads"));
+        // Each of these takes as long to read as the second would, and is not held up.
+        let large = threads.spawn(|| {
+            let almost_huge = (junit("c") + &padding[..padding.len() / 17 * 15]).into_bytes();
+            for _ in 0..2 {
+                assert_eq!(send("damaged", [&almost_huge[..], b"<testsuite"].concat()), 400);
+            }
+            send("large", almost_huge)
+        });
+        wait_until("the large one is read", || projects().contains("large") || large.is_finished());
+        let read = projects();
+        drop(lock);
+        assert_eq!(read, "acme/first\nacme/large\n");
+        assert_eq!([first, second, large].map(|thread| thread.join().unwrap()), [201; 3]);
+    });
+}
+
 /// A lock on a table that only this page reads stands in for a page that takes long.
 #[test]
 #[ignore = "needs Postgres; run scripts/test"]
@@ -87,13 +139,7 @@ fn readers_of_a_slow_page_leave_room_for_writes() {
     let server = Server::start(Engine::Postgres);
     server.report(&format!("commit={A}"), "a");
     server.get("commits");
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let lock = runtime.block_on(async {
-        let pool = sqlx::PgPool::connect(&server.database).await.unwrap();
-        let mut lock = pool.begin().await.unwrap();
-        sqlx::query("LOCK TABLE quarantine_events").execute(&mut *lock).await.unwrap();
-        lock
-    });
+    let lock = TableLock::take(&server, "quarantine_events");
     let head = format!("GET /{PROJECT}/quarantine HTTP/1.1\r\nconnection: close");
     let readers = Vec::from_iter((0..32).map(|_| server.begin(&head)));
     wait_until("pages are under way", || {
@@ -106,7 +152,7 @@ fn readers_of_a_slow_page_leave_room_for_writes() {
     let upload = server.client.post(other).bearer_auth(TOKEN).body(junit("a"));
     assert_eq!(Reply::of(upload).status, 201);
     assert_eq!(server.fetch(&server.url("/readyz")).status, 200);
-    runtime.block_on(lock.rollback()).unwrap();
+    drop(lock);
     for reader in readers {
         assert!(answer(reader).starts_with("HTTP/1.1 200"));
     }
