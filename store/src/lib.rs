@@ -19,6 +19,7 @@ mod jobs;
 mod lease;
 mod ledger;
 mod memory;
+mod masking;
 mod open;
 mod packing;
 mod projects;

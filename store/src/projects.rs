@@ -3,6 +3,7 @@
 use steady_core::ids::{ProjectId, ProjectName};
 use steady_core::retention::first_week_seeing;
 use steady_core::rules::Rule;
+use steady_core::secrets::MASKING_VERSION;
 use steady_core::time::Time;
 
 use crate::db::Db;
@@ -68,9 +69,10 @@ impl Store {
             return Ok(project);
         }
         let mut db = self.pools.begin().await?;
-        let sql = "INSERT INTO projects (name, rules_digest) VALUES ($1, $2)
+        let sql = "INSERT INTO projects (name, rules_digest, masking_version) VALUES ($1, $2, $3)
                    ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *";
-        let project = db.one(sql, args![name, stale::rules_digest(rules)?], read).await?;
+        let project =
+            db.one(sql, args![name, stale::rules_digest(rules)?, MASKING_VERSION], read).await?;
         db.commit().await?;
         Ok(project)
     }

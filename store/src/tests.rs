@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use steady_core::digest::Digest;
 use steady_core::ids::{ProjectId, TestId};
 use steady_core::junit::Case;
+use steady_core::secrets::{is_masked_name, mask_name};
 
 use crate::db::Db;
 use crate::value::{Row, ToValue, Value, args};
@@ -26,12 +27,14 @@ pub struct Test {
     pub id: TestId,
     pub suite: String,
     pub name: String,
+    /// Set where a token is masked in the names, which then no longer give the key.
+    pub original_key: Option<Digest>,
 }
 
 impl Test {
     /// The public id, the same in every database.
     pub fn key(&self) -> Digest {
-        Digest::of(&[&self.suite, &self.name])
+        self.original_key.unwrap_or_else(|| Digest::of(&[&self.suite, &self.name]))
     }
 }
 
@@ -98,11 +101,37 @@ impl Store {
         for page in pages {
             page.for_each(|id, suite, name| {
                 if wanted.contains(&id) {
-                    tests.insert(id, Test { id, suite: suite.into(), name: name.into() });
+                    tests.insert(
+                        id,
+                        Test { id, suite: suite.into(), name: name.into(), original_key: None },
+                    );
                 }
             })?;
         }
+        let is_masked =
+            |test: &&mut Test| is_masked_name(&test.suite) || is_masked_name(&test.name);
+        let masked = Vec::from_iter(tests.values_mut().filter(is_masked));
+        self.find_original_keys(project, masked).await?;
         Ok(tests)
+    }
+
+    async fn find_original_keys(&self, project: ProjectId, tests: Vec<&mut Test>) -> Result<()> {
+        if tests.is_empty() {
+            return Ok(());
+        }
+        let numbers = Vec::from_iter(tests.iter().map(|test| test.id.0 / TESTS_PER_PAGE));
+        let sql =
+            "SELECT number, test_keys FROM test_pages WHERE project_id = $1 AND number = ANY($2)";
+        let read = |row: &Row| Ok((row.get("number")?, row.get("test_keys")?));
+        let pages: HashMap<u32, Vec<u8>> =
+            self.pools.reader().all(sql, args![project, numbers], read).await?;
+        for test in tests {
+            let keys =
+                pages.get(&(test.id.0 / TESTS_PER_PAGE)).map_or(&[][..], |keys| keys.as_chunks().0);
+            test.original_key =
+                keys.get((test.id.0 % TESTS_PER_PAGE) as usize).copied().map(Digest);
+        }
+        Ok(())
     }
 
     /// The ids of the matching tests, in order.
@@ -166,7 +195,8 @@ async fn names_and_keys(
     Ok(db.optional(sql, args![project, number], read).await?.unwrap_or_default())
 }
 
-/// Stores the names of new tests, whose ids run on from `first`.
+/// Stores the names of new tests, whose ids run on from `first`. Tokens in them are masked, and
+/// their keys stay those of the names as sent.
 pub async fn append(db: &mut Db, project: ProjectId, first: TestId, new: &[&Case]) -> Result<()> {
     let mut number = first.0 / TESTS_PER_PAGE;
     let (mut names, mut keys) = names_and_keys(db, project, number).await?;
@@ -176,8 +206,9 @@ pub async fn append(db: &mut Db, project: ProjectId, first: TestId, new: &[&Case
         new.split_at(new.len().min((TESTS_PER_PAGE - first.0 % TESTS_PER_PAGE) as usize));
     for cases in [filling].into_iter().chain(rest.chunks(TESTS_PER_PAGE as usize)) {
         for case in cases {
-            for bytes in [case.suite.as_bytes(), &[END], case.name.as_bytes(), &[END]] {
-                names.extend_from_slice(bytes);
+            for text in [&*case.suite, &*case.name] {
+                names.extend_from_slice(mask_name(text).as_bytes());
+                names.push(END);
             }
             keys.extend_from_slice(&case.key.0);
         }
@@ -196,6 +227,24 @@ pub async fn append(db: &mut Db, project: ProjectId, first: TestId, new: &[&Case
     )
     .await?;
     Ok(())
+}
+
+/// Masks the tokens in a page's names, and returns how many names held one.
+pub async fn mask_page(db: &mut Db, project: ProjectId, number: u32) -> Result<u64> {
+    let (names, _) = names_and_keys(db, project, number).await?;
+    let mut texts = Vec::new();
+    let mut masked = 0;
+    for bytes in names.split(|&byte| byte == END) {
+        let text = str::from_utf8(bytes).map_err(Error::corrupt)?;
+        let after = mask_name(text);
+        masked += u64::from(after != text);
+        texts.push(after.into_owned().into_bytes());
+    }
+    if masked > 0 {
+        let sql = "UPDATE test_pages SET names = $3 WHERE project_id = $1 AND number = $2";
+        db.execute(sql, args![project, number, packing::pack(&texts.join(&END))?]).await?;
+    }
+    Ok(masked)
 }
 
 /// Blanks the unused tests of a page, and returns how many there were.

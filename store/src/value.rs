@@ -224,6 +224,20 @@ impl FromColumn for Digest {
     }
 }
 
+/// As text, since bytes cannot be null.
+impl ToValue for Option<Digest> {
+    fn to_value(&self) -> Value<'_> {
+        Value::Text(self.map(|digest| digest.to_string().into()))
+    }
+}
+
+impl FromColumn for Option<Digest> {
+    fn from_column(row: &Row, column: &str) -> Result<Self> {
+        let text: Option<String> = row.get(column)?;
+        text.map(|text| text.parse().map_err(Error::corrupt)).transpose()
+    }
+}
+
 impl ToValue for [Digest] {
     fn to_value(&self) -> Value<'_> {
         Value::Digests(self.to_vec())

@@ -13,6 +13,8 @@ use crate::digest::Digest;
 use crate::text::pattern;
 
 pub const MASK: &str = "[masked]";
+/// Raise it when more is masked, and what is already stored is gone through again.
+pub const MASKING_VERSION: u32 = 1;
 /// In a name, a mask goes on with a hash of what it hides.
 const NAME_MASK: &str = "[masked-";
 
@@ -78,6 +80,14 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 /// parameter than a leak. Names that differ still differ afterwards.
 pub fn mask_name(name: &str) -> Cow<'_, str> {
     replace(&TOKEN, name, |token| format!("{NAME_MASK}{}]", &Digest::of(&[token]).short_hex()[..8]))
+}
+
+/// For the value of a run parameter, or of a field of the same name in a forge's fact.
+pub fn mask_field<'a>(field: &str, value: &'a str) -> Cow<'a, str> {
+    match field {
+        "title" | "url" | "label" | "problem" | "description" => mask(value),
+        _ => mask_name(value),
+    }
 }
 
 pub fn is_masked_name(name: &str) -> bool {

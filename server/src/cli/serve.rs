@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use steady_store::{Durability, Store};
+use steady_store::{Durability, Project, Store};
 use tokio::net::TcpListener;
 
 use super::logging::Logging;
@@ -112,8 +112,36 @@ impl Storage {
         for project in store.projects().await? {
             store.adopt_rules(project.id, &config.project(&project.name).rules).await?;
         }
+        mask_stored(&store, config).await?;
         Ok(store)
     }
+}
+
+/// Masks the secrets that an earlier version stored, before any of them is served again.
+async fn mask_stored(store: &Store, config: &Config) -> anyhow::Result<()> {
+    let mut masked = 0;
+    for Project { id, name, .. } in store.projects().await? {
+        if !store.needs_masking(id).await? {
+            continue;
+        }
+        tracing::info!(project = %name, "looking for secrets in what is stored");
+        // One project that cannot be read must not keep the others from being served.
+        match store.mask_stored(id, &config.project(&name).rules).await {
+            Ok(values) => masked += values,
+            Err(error) => {
+                tracing::error!(project = %name, %error, "cannot mask; the next start tries again")
+            }
+        }
+    }
+    if masked > 0 {
+        tracing::warn!(values = masked, "masked secrets that had been stored; revoke them");
+        if !matches!(store.drop_deleted_bytes().await, Ok(true)) {
+            tracing::warn!(
+                "their bytes stay in the database's file until any project's text is deleted"
+            );
+        }
+    }
+    Ok(())
 }
 
 pub fn admin_token_from_environment() -> Option<String> {

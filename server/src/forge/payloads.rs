@@ -1,11 +1,14 @@
 //! Reads GitHub's and Gitea's JSON into facts. Their schemas disagree with each other and with
 //! what they send, so only what identifies an object is required, and no word is an error.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use steady_core::forge::{BuildFact, Fact, JobFact, Place, StatusFact};
 use steady_core::ids::Sha;
 use steady_core::params::Params;
 use steady_core::run::TAGS;
+use steady_core::secrets::{mask, mask_name};
 use steady_core::text::{clean_name, first_line};
 use steady_core::time::Time;
 use steady_core::words::{Forge, PullState, RunState};
@@ -13,10 +16,20 @@ use steady_store::{ForgePull, News, Visibility};
 
 use super::Repository;
 
+/// A name or an id.
 pub fn text(value: &Value) -> Option<String> {
+    masked(value, mask_name)
+}
+
+/// A title, a description or a link.
+fn prose(value: &Value) -> Option<String> {
+    masked(value, mask)
+}
+
+fn masked(value: &Value, mask: fn(&str) -> Cow<'_, str>) -> Option<String> {
     match value {
         Value::String(text) if !text.trim().is_empty() => {
-            Some(clean_name(text.trim()).into_owned())
+            Some(clean_name(&mask(text.trim())).into_owned())
         }
         Value::Number(number) => Some(number.to_string()),
         _ => None,
@@ -117,7 +130,7 @@ impl<'a> Reader<'a> {
     fn describe(&mut self, commit: &Sha, message: &Value, at: &Value, parent: Option<Sha>) {
         let title = message
             .as_str()
-            .map(|message| clean_name(first_line(message)).into_owned())
+            .map(|message| clean_name(&mask(first_line(message))).into_owned())
             .filter(|title| !title.is_empty());
         let about = Params { title, committed_at: time(at), parent, ..Params::default() };
         self.news.commits.entry(commit.clone()).or_default().0.merge(&about);
@@ -176,7 +189,7 @@ impl<'a> Reader<'a> {
             attempt: number(&run["run_attempt"]).unwrap_or(1),
             state: Some(state(run)),
             queued_at: time(&run["created_at"]),
-            url: text(&run["html_url"]),
+            url: prose(&run["html_url"]),
         };
         self.add(commit, Fact::Build(build))
     }
@@ -205,7 +218,7 @@ impl<'a> Reader<'a> {
             started_at: time(&object[started])
                 .filter(|_| !matches!(state, RunState::Queued | RunState::Skipped)),
             finished_at: time(&object[finished]).filter(|_| state.is_finished()),
-            url: text(&object["html_url"]),
+            url: prose(&object["html_url"]),
             ..JobFact::default()
         })
     }
@@ -249,7 +262,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn task(&mut self, task: &Value) -> Option<Sha> {
-        let url = text(&task["url"]).or_else(|| {
+        let url = prose(&task["url"]).or_else(|| {
             Some(format!(
                 "{}/actions/runs/{}",
                 self.repository.web_url(),
@@ -271,14 +284,14 @@ impl<'a> Reader<'a> {
     pub fn status(&mut self, commit: Sha, status: &Value, listed: bool) -> Option<Sha> {
         // Gitea's API gives its own links from the host on.
         let host = url::Url::parse(&self.repository.site).ok()?.origin().ascii_serialization();
-        let url = text(&status["target_url"])
+        let url = prose(&status["target_url"])
             .map(|url| if url.starts_with('/') { format!("{host}{url}") } else { url });
         let status = StatusFact {
             number: status["id"].as_u64().unwrap_or_default(),
             listed,
             context: text(&status["context"]).unwrap_or("default".into()),
             state: text(&status["state"]).or(text(&status["status"])).unwrap_or_default(),
-            description: text(&status["description"]).unwrap_or_default(),
+            description: prose(&status["description"]).unwrap_or_default(),
             url,
             at: time(&status["created_at"]).or(time(&status["updated_at"])).unwrap_or_default(),
         };
@@ -290,7 +303,7 @@ impl<'a> Reader<'a> {
         let (commit, pr) = (sha(&head["sha"])?, number(&pull["number"])?);
         self.news.pulls.push(ForgePull {
             number: pr,
-            title: text(&pull["title"]),
+            title: prose(&pull["title"]),
             author: text(&pull["user"]["login"]),
             state: match pull["state"].as_str() {
                 Some("closed") if pull["merged"] == true || time(&pull["merged_at"]).is_some() => {

@@ -100,6 +100,7 @@ impl<'a> Chronicle<'a> {
                 job: found.lane.job,
                 suite: test.map(|test| test.suite.clone()),
                 name: test.map(|test| test.name.clone()),
+                original_key: test.and_then(|test| test.original_key),
                 last_good: found.last_good.sha.clone(),
                 first_bad: found.first_bad.sha.clone(),
                 title: found.first_bad.title.clone(),

@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
-use steady_core::digest::Digest;
 use steady_core::ids::{CommitId, ProjectId};
 use steady_core::rules::Rule;
 use steady_core::secrets::MASK;
@@ -15,27 +14,9 @@ use super::project::{owned_by, owner_of};
 use crate::catalogue::{self, Kind};
 use crate::db::Db;
 use crate::derive::Derivation;
+use crate::masking::PROSE;
 use crate::value::{Row, args};
-use crate::{Error, Result, Store, TestQuery, failures, projects};
-
-const TEXTS_PER_QUERY: u32 = 1000;
-
-/// Tables and columns of plain prose.
-const PROSE: [(&str, &str); 13] = [
-    ("commits", "title"),
-    ("forge_pulls", "title"),
-    ("forge_errands", "error"),
-    ("forge_writes", "headline"),
-    ("forge_writes", "error"),
-    ("triage_notes", "note"),
-    ("triage_notes", "issue_url"),
-    ("earlier_notes", "note"),
-    ("earlier_notes", "issue_url"),
-    ("expectations", "reason"),
-    ("quarantines", "reason"),
-    ("quarantine_events", "reason"),
-    ("past_regressions", "title"),
-];
+use crate::{Error, Result, Store, TestQuery, projects};
 
 /// Tables and columns of JSON, with the fields that are prose, or none if all are.
 const JSON: [(&str, &str, &[&str]); 5] = [
@@ -61,7 +42,7 @@ impl Store {
         text: &str,
         rules: &[Rule],
     ) -> Result<Erased> {
-        let mut masked = self.mask_failure_texts(project, text).await?;
+        let mut masked = self.mask_failure_texts(project, |part| part.replace(text, MASK)).await?;
         let (db, _) = self.lock_project(project).await?;
         let mut eraser = Eraser { db, project, text };
         let touched = eraser.touched_commits().await?;
@@ -86,41 +67,6 @@ impl Store {
         let named = self.find_tests(project, TestQuery { text, limit: 1, ..TestQuery::default() });
         left_in.extend(named.await?.first().map(|_| "test_pages.names".into()));
         Ok(Erased { masked, left_in })
-    }
-
-    /// These are the bulk, and no server remembers them, so they are read without the lock.
-    async fn mask_failure_texts(&self, project: ProjectId, text: &str) -> Result<u64> {
-        let (mut after, mut masked) = (Digest::default(), 0);
-        loop {
-            let sql = "SELECT text_key FROM failure_texts WHERE project_id = $1 AND text_key > $2 ORDER BY text_key LIMIT $3";
-            let read = |row: &Row| row.get("text_key");
-            let keys: Vec<Digest> =
-                self.pools.reader().all(sql, args![project, after, TEXTS_PER_QUERY], read).await?;
-            let Some(&last) = keys.last() else { return Ok(masked) };
-            after = last;
-            let mut bodies = Vec::new();
-            for (key, mut failure) in self.failure_texts(project, &keys).await? {
-                let mut parts = [
-                    &mut failure.kind,
-                    &mut failure.message,
-                    &mut failure.trace,
-                    &mut failure.output,
-                ];
-                if parts.iter().any(|part| part.contains(text)) {
-                    parts.iter_mut().for_each(|part| **part = part.replace(text, MASK));
-                    bodies.push((key, failures::pack(&failure)?));
-                }
-            }
-            if !bodies.is_empty() {
-                let mut db = self.pools.begin().await?;
-                let sql =
-                    "UPDATE failure_texts SET body = $3 WHERE project_id = $1 AND text_key = $2";
-                for (key, body) in bodies {
-                    masked += db.execute(sql, args![project, key, body]).await?;
-                }
-                db.commit().await?;
-            }
-        }
     }
 }
 

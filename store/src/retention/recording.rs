@@ -27,6 +27,8 @@ pub struct PastRegression {
     /// Both are `None` for a job that broke as a whole.
     pub suite: Option<String>,
     pub name: Option<String>,
+    /// As in `Test`.
+    pub original_key: Option<Digest>,
     pub last_good: Sha,
     pub first_bad: Sha,
     /// Of the first bad commit.
@@ -41,7 +43,7 @@ impl PastRegression {
     /// Its id may have been freed, so only its names and key mean anything.
     pub fn test(&self) -> Option<Test> {
         let (suite, name) = self.suite.clone().zip(self.name.clone())?;
-        Some(Test { suite, name, ..Test::default() })
+        Some(Test { suite, name, original_key: self.original_key, ..Test::default() })
     }
 }
 
@@ -146,7 +148,7 @@ impl Store {
         .await?;
         let table =
             "past_regressions (project_id, day, number, branch, job_id, suite, name, last_good,
-                     first_bad, title, broke_at, last_failed_at, fixed_by, fixed_at)";
+                     first_bad, title, broke_at, last_failed_at, fixed_by, fixed_at, original_key)";
         let numbered = Vec::from_iter((0_u32..).zip(&record.regressions));
         db.insert(table, "", &numbered, |(number, past)| {
             row![
@@ -161,7 +163,8 @@ impl Store {
                 past.broke_at,
                 past.last_failed_at,
                 past.fixed_by,
-                past.fixed_at
+                past.fixed_at,
+                past.original_key
             ]
         })
         .await?;

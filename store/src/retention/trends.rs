@@ -89,6 +89,7 @@ impl Store {
                 job: row.get("job_id")?,
                 suite: row.get("suite")?,
                 name: row.get("name")?,
+                original_key: row.get("original_key")?,
                 last_good: row.get("last_good")?,
                 first_bad: row.get("first_bad")?,
                 title: row.get("title")?,
