@@ -13,13 +13,13 @@ use steady_core::text::clean_name;
 use crate::config::Limits;
 
 /// A gzipped report in a zip in the uploader's own compressed tar is four deep.
-const MOST_LAYERS: usize = 6;
+pub const MOST_LAYERS: usize = 6;
 pub const REPORT_BYTES: &str = "limits.report_bytes";
 /// Steady reads only the first. The others hold test results too, so passing over one could hide
 /// a failure.
 const REPORT_ENDINGS: [&str; 5] = [".xml", ".trx", ".tap", ".nunit", ".ctrf.json"];
-const GZIP: &[u8] = &[0x1f, 0x8b];
-const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+pub const GZIP: &[u8] = &[0x1f, 0x8b];
+pub const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 const ZIP_BYTES_IN_MEMORY: usize = 16 << 20;
 
 #[derive(Debug, Default)]
@@ -77,6 +77,12 @@ pub fn is_report_name(name: &str) -> bool {
 pub fn is_archive_name(name: &str) -> bool {
     let name = name.to_lowercase();
     [".zip", ".tar", ".tgz", ".gz", ".zst"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a file with these first bytes is a tar.
+pub fn is_tar(bytes: &[u8]) -> bool {
+    let head = &bytes[..bytes.len().min(512)];
+    matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head.contains(&0)
 }
 
 /// Reads every report in `bytes`. A bad file is noted and the others are kept; passing a limit
@@ -235,11 +241,7 @@ impl<'a> Unpacker<'a> {
                 self.read(inner, &mut self.metered(zstd::Decoder::new(whole)?))
             }
             [b'P', b'K', 3 | 5, ..] => self.zip(inner, whole),
-            _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar "))
-                && head.contains(&0) =>
-            {
-                self.tar(inner, whole)
-            }
+            _ if is_tar(&head) => self.tar(inner, whole),
             _ => self.xml(file, whole),
         }
     }

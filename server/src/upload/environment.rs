@@ -19,6 +19,10 @@ impl Variables {
         std::env::vars_os().filter_map(text).collect()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.trim()))
+    }
+
     /// Empty means unset.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.even_if_empty(name).filter(|value| !value.is_empty())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufWriter, Read};
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 use steady_core::time::Time;
 use walkdir::WalkDir;
 
-use crate::unpack::{is_archive_name, is_report_name};
+use super::own_secrets::OwnSecrets;
+use crate::unpack::{is_archive_name, is_report_name, with_text};
 
 /// A request stays well inside the server's default limits.
 const FILES_PER_BATCH: usize = 5000;
@@ -108,13 +109,14 @@ pub fn fingerprint(files: &[PathBuf]) -> String {
 }
 
 /// A zstd-compressed tar of the files.
-pub fn pack(files: &[&Path]) -> anyhow::Result<Vec<u8>> {
+pub fn pack(files: &[&Path], secrets: &OwnSecrets) -> anyhow::Result<Vec<u8>> {
     let mut tar = tar::Builder::new(zstd::Encoder::new(Vec::new(), 1)?);
     for path in files {
         let mut append = || {
             // A pipe has no size, and a file may still be growing.
             let mut bytes = Vec::new();
             File::open(path)?.read_to_end(&mut bytes)?;
+            let bytes = secrets.mask_file(bytes);
             let mut header = tar::Header::new_gnu();
             header.set_size(bytes.len() as u64);
             tar.append_data(&mut header, entry_name(path), &bytes[..])
@@ -124,15 +126,14 @@ pub fn pack(files: &[&Path]) -> anyhow::Result<Vec<u8>> {
     Ok(tar.into_inner()?.finish()?)
 }
 
-/// A file as zstd, read as a stream since a log can be huge.
-pub fn compress(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let is_packed = is_archive_name(&path.to_string_lossy());
-    let bytes = if is_packed {
-        std::fs::read(path)
-    } else {
-        File::open(path).and_then(|file| zstd::encode_all(file, 1))
+/// A log as zstd, read as a stream since it can be huge.
+pub fn compress(path: &Path, secrets: &OwnSecrets) -> anyhow::Result<Vec<u8>> {
+    let compress = || {
+        let mut packed = BufWriter::new(zstd::Encoder::new(Vec::new(), 1)?);
+        with_text(File::open(path)?, u64::MAX, |text| secrets.copy_log(text, &mut packed))?;
+        packed.into_inner().map_err(|error| error.into_error())?.finish()
     };
-    bytes.with_context(|| format!("cannot read {}", path.display()))
+    compress().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A relative name that marks the file as a report, so that the server refuses it if it is none.

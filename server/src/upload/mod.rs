@@ -6,12 +6,13 @@ mod flags;
 pub mod git;
 mod gpu;
 mod identity;
+mod own_secrets;
 mod probes;
 mod remote;
 mod send;
 mod spool;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use steady_core::devices::same_family;
@@ -25,6 +26,7 @@ use steady_core::words::RunState;
 use self::environment::{Ci, Variables};
 use self::files::Selection;
 use self::identity::ActionsIdentity;
+use self::own_secrets::OwnSecrets;
 pub use self::remote::{Remote, this_machine};
 pub use self::send::Sender;
 use self::send::Sent;
@@ -83,15 +85,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if let Err(error) = courier.send_waiting().await {
         courier.note(&error);
     }
+    let secrets = OwnSecrets::new(variables.iter())?;
     // In CI, a job whose reports are all unreadable must not pass for one that never ran.
     let must_be_recorded = ci.is_some() || args.log.is_some() || params.state.is_some();
     if let Some(log) = &args.log {
-        send_log(&mut courier, &params, log, args.paths.is_empty()).await?;
+        send_log(&mut courier, &params, files::compress(log, &secrets)?, args.paths.is_empty())
+            .await?;
     }
     if !has_files {
         send_state(&mut courier, &params).await?;
     } else if !selection.files.is_empty() {
-        send_all(&mut courier, params, &selection, must_be_recorded).await?;
+        send_all(&mut courier, params, &selection, &secrets, must_be_recorded).await?;
     } else if !args.paths.is_empty() {
         record_missing_report(&mut courier, params, &args.paths).await?;
     }
@@ -115,13 +119,12 @@ async fn send_state(courier: &mut Courier, params: &Params) -> anyhow::Result<()
 async fn send_log(
     courier: &mut Courier,
     params: &Params,
-    log: &Path,
+    log: Vec<u8>,
     is_alone: bool,
 ) -> anyhow::Result<()> {
     // The reports that follow end the run.
     let state = if is_alone { params.state } else { Some(RunState::Running) };
-    let stored =
-        courier.store("logs", &Params { state, ..params.clone() }, files::compress(log)?).await?;
+    let stored = courier.store("logs", &Params { state, ..params.clone() }, log).await?;
     if let Some(stored) = stored.filter(|_| is_alone) {
         println!("{}, read from the log\n{}", summary(stored.counts), stored.url);
     }
@@ -249,6 +252,7 @@ async fn send_all(
     courier: &mut Courier,
     mut params: Params,
     selection: &Selection,
+    secrets: &OwnSecrets,
     must_be_recorded: bool,
 ) -> anyhow::Result<()> {
     selection.unmatched_globs.iter().for_each(|glob| eprintln!("warning: no file matches {glob}"));
@@ -262,7 +266,7 @@ async fn send_all(
         note_refusals(&mut params, &mut unrecorded);
         let state = if is_last { params.state } else { Some(RunState::Running) };
         match courier
-            .send("reports", &Params { state, ..params.clone() }, files::pack(batch)?)
+            .send("reports", &Params { state, ..params.clone() }, files::pack(batch, secrets)?)
             .await?
         {
             None => is_open = !is_last,
