@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Sha;
-use crate::secrets::mask;
+use crate::secrets::mask_field;
 use crate::target::Target;
 use crate::text::{clean_name, shorten};
 use crate::time::Time;
@@ -160,7 +160,8 @@ parameters! {
 impl Params {
     /// Sets one parameter. An unknown name or an empty value changes nothing.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let text = value.trim();
+        let masked = mask_field(name, value.trim());
+        let text = &*masked;
         let outcome = match (name, text) {
             (_, "") => Ok(()),
             ("attempt", "0") => Err("attempts count from 1".into()),
@@ -261,7 +262,7 @@ impl Field for BTreeSet<String> {
     }
 
     fn set(&mut self, text: &str) -> Result<(), String> {
-        self.insert(clean_name(&mask(text)).into_owned());
+        self.insert(clean_name(text).into_owned());
         if self.len() > MOST_LIST_ITEMS {
             return Err(format!("give at most {MOST_LIST_ITEMS}"));
         }

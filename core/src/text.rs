@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::digest::Digest;
-use crate::secrets::mask;
+use crate::secrets::{is_masked_name, mask};
 
 /// The most bytes kept of a name. Postgres cannot index much more than twice this.
 pub const NAME_BYTES: usize = 1024;
@@ -42,12 +42,12 @@ pub fn clean_name(raw: &str) -> Cow<'_, str> {
     cut(name, NAME_BYTES, |_| gap).into()
 }
 
-/// Whether a stored name is still the runner's own, with nothing swapped or cut by `clean_name`.
+/// Whether a stored name is still the runner's own, with nothing swapped, cut or masked.
 pub fn is_verbatim_name(name: &str) -> bool {
     let is_cut = name.len() > NAME_BYTES / 2 && name.contains('…');
     let is_lost =
         |c: char| c.is_ascii_control() || matches!(c, '\u{2400}'..='\u{2421}' | '\u{FFFD}');
-    !is_cut && !name.contains(is_lost)
+    !is_cut && !name.contains(is_lost) && !is_masked_name(name)
 }
 
 /// Failure text as a terminal would have shown it, with secrets masked, cut to about `most_bytes`.

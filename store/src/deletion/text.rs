@@ -42,7 +42,8 @@ impl Store {
         text: &str,
         rules: &[Rule],
     ) -> Result<Erased> {
-        let mut masked = self.mask_failure_texts(project, |part| part.replace(text, MASK)).await?;
+        let texts = self.mask_failure_texts(project, |part| part.replace(text, MASK)).await?;
+        let mut masked = texts.len() as u64;
         let (db, _) = self.lock_project(project).await?;
         let mut eraser = Eraser { db, project, text };
         let touched = eraser.touched_commits().await?;

@@ -30,13 +30,15 @@ pub const PROSE: [(&str, &str); 13] = [
 ];
 
 /// Tables and columns of names that no key is made from, and that no derivation renews.
-const NAMES: [(&str, &str); 7] = [
+const NAMES: [(&str, &str); 9] = [
     ("forge_pulls", "base_branch"),
     ("forge_tags", "name"),
     ("forge_reruns", "job"),
     ("job_days", "branch"),
     ("test_days", "branch"),
     ("past_regressions", "branch"),
+    ("past_flakes", "branch"),
+    ("lasting_regressions", "branch"),
     ("past_bad_periods", "runner"),
 ];
 

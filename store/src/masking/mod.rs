@@ -25,7 +25,9 @@ impl Store {
     /// Returns how many values changed. It must come before the project's next upload, which would
     /// make a second job of a name that is masked now.
     pub async fn mask_stored(&self, project: ProjectId, rules: &[Rule]) -> Result<u64> {
-        let mut masked = self.mask_failure_texts(project, |part| mask(part).into()).await?;
+        let texts = self.mask_failure_texts(project, |part| mask(part).into()).await?;
+        self.regroup(project, &texts).await?;
+        let mut masked = texts.len() as u64;
 
         let (mut db, locked) = self.lock_project(project).await?;
         for page in 0..locked.test_count.div_ceil(tests::TESTS_PER_PAGE) {

@@ -8,17 +8,31 @@ use crate::value::{Row, args};
 use crate::{Result, Store, failures};
 
 const TEXTS_PER_QUERY: u32 = 1000;
+/// Each query reads all of the project's failed tries.
+const KEYS_PER_QUERY: usize = 100_000;
 
 impl Store {
-    /// Passes every part of every text through `mask`, and returns how many texts changed. They are
-    /// the bulk, and no server remembers them, so they are read without the project's lock.
+    /// Queues the failures with these texts for new signatures, so that they group with later ones.
+    pub(super) async fn regroup(&self, project: ProjectId, texts: &[Digest]) -> Result<()> {
+        let sql = "INSERT INTO stale_failures (source_id, project_id)
+                   SELECT DISTINCT s.id, c.project_id FROM commits c JOIN sources s ON s.commit_id = c.id
+                   JOIN failed_tries f ON f.source_id = s.id
+                   WHERE c.project_id = $1 AND f.text_key = ANY($2) ON CONFLICT DO NOTHING";
+        for keys in texts.chunks(KEYS_PER_QUERY) {
+            self.pools.write(sql, args![project, keys]).await?;
+        }
+        Ok(())
+    }
+
+    /// Passes every part of every text through `mask`, and returns the keys of those that changed.
+    /// They are the bulk, and no server remembers them, so they are read without the lock.
     pub(crate) async fn mask_failure_texts(
         &self,
         project: ProjectId,
         mask: impl Fn(&str) -> String,
-    ) -> Result<u64> {
+    ) -> Result<Vec<Digest>> {
         let mut after = Digest::default();
-        let mut masked = 0;
+        let mut masked = Vec::new();
         loop {
             let sql = "SELECT text_key FROM failure_texts WHERE project_id = $1 AND text_key > $2 ORDER BY text_key LIMIT $3";
             let read = |row: &Row| row.get("text_key");
@@ -43,7 +57,8 @@ impl Store {
                 let sql =
                     "UPDATE failure_texts SET body = $3 WHERE project_id = $1 AND text_key = $2";
                 for (key, body) in bodies {
-                    masked += db.execute(sql, args![project, key, body]).await?;
+                    db.execute(sql, args![project, key, body]).await?;
+                    masked.push(key);
                 }
                 db.commit().await?;
             }

@@ -4,3 +4,4 @@ mod background;
 mod certificates;
 mod forms;
 mod full_disk;
+mod secrets;
