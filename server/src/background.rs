@@ -1,11 +1,13 @@
 //! Work that follows from a write but is not part of it. It is queued in the database, so it
 //! survives a restart. Every server judges for itself; the holder of the lease does all else.
 
+use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use steady_core::ids::ProjectName;
+use steady_store::Project;
 use tokio::task::JoinSet;
 
 use crate::answers::Scope;
@@ -118,43 +120,64 @@ async fn remember_all(app: &App) {
 }
 
 /// `timed_at` is when slowdowns were last looked for, which a stream of uploads puts off.
+/// A project that fails is left for the next round, and holds up no other.
 async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
     let started = Instant::now();
     let projects = app.store.projects().await?;
     app.dockets.keep_only(&projects);
+    let mut judged = HashMap::new();
     for project in &projects {
-        app.findings(project).await?;
+        match app.findings(project).await {
+            Ok(_) => _ = judged.insert(project.id, project.revision),
+            Err(error) => {
+                tracing::error!(project = %project.name, %error, "cannot judge the latest runs; will retry");
+            }
+        }
     }
-    let (took, is_overdue) = (started.elapsed(), timed_at.elapsed() > SLOWDOWNS_AT_LEAST_EVERY);
-    for (project, latest) in projects.iter().zip(app.store.projects().await?) {
-        let docket = app.dockets.of(latest.id);
-        let has_paused = (project.id, project.revision) == (latest.id, latest.revision);
+    let took = started.elapsed();
+    let is_overdue = timed_at.elapsed() > SLOWDOWNS_AT_LEAST_EVERY;
+    for latest in app.store.projects().await? {
+        let Some(&revision) = judged.get(&latest.id) else { continue };
+        let has_paused = revision == latest.revision;
         if app.dockets.is_untimed(&latest) && (has_paused || is_overdue) {
-            let scope = Scope::new(app, latest, Here::nowhere(app)).await?;
             let is_interrupted = async {
                 app.written.notified().await;
                 app.written.notify_one();
             };
-            tokio::select! {
+            let outcome = tokio::select! {
                 biased;
-                found = scope.refresh_slowdowns() => found?,
+                outcome = find_slowdowns(app, &latest) => outcome,
                 () = is_interrupted, if !is_overdue => break,
+            };
+            if let Err(error) = outcome {
+                tracing::error!(project = %latest.name, %error, "cannot look for slowdowns; will retry");
             }
-            docket.slowdowns_revision.store(scope.project.revision, Ordering::Relaxed);
             *timed_at = Instant::now();
         }
     }
     Ok(took)
 }
 
-/// Works until nothing is queued.
+async fn find_slowdowns(app: &App, project: &Project) -> WebResult<()> {
+    Scope::new(app, project.clone(), Here::nowhere(app)).await?.refresh_slowdowns().await?;
+    app.dockets.of(project.id).slowdowns_revision.store(project.revision, Ordering::Relaxed);
+    Ok(())
+}
+
+/// Works until nothing is queued. After an error it goes on with the other projects, and then
+/// returns the first.
 pub async fn catch_up(app: &App) -> steady_store::Result<()> {
-    inbox::process_all(app).await?;
+    let mut outcome = inbox::process_all(app).await;
     if app.store.pending().await? > 0 {
         for project in app.store.projects().await? {
-            let rules = &app.config.project(&project.name).rules;
-            while app.store.refresh_stale(project.id, rules).await? {}
+            outcome = outcome.and(derive_stale(app, &project).await);
         }
     }
+    outcome
+}
+
+async fn derive_stale(app: &App, project: &Project) -> steady_store::Result<()> {
+    let rules = &app.config.project(&project.name).rules;
+    while app.store.refresh_stale(project.id, rules).await? {}
     Ok(())
 }

@@ -109,6 +109,9 @@ impl Error {
     /// Whether the database is at fault rather than what was asked of it, so that a retry may work.
     pub fn is_outage(&self) -> bool {
         let Self::Database(error) = self else { return matches!(self, Self::DiskFull) };
+        if matches!(error, sqlx::Error::ColumnDecode { .. }) {
+            return false;
+        }
         // Postgres's classes for bad data, broken constraints and limits, and SQLite's codes for them.
         let is_about_data = |code: &str| match code.len() {
             5 => matches!(&code[..2], "22" | "23" | "54"),

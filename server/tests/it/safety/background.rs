@@ -9,6 +9,7 @@ use crate::harness::*;
 
 on_both_databases! {
     a_run_deleted_during_a_sweep_is_swept_by_the_next,
+    an_unreadable_project_holds_up_no_other,
 }
 
 impl Server {
@@ -56,4 +57,23 @@ fn a_run_deleted_during_a_sweep_is_swept_by_the_next(engine: Engine) {
 
     assert_eq!(server.apply_retention()["tests_deleted"], 1);
     assert_eq!(names(), ["kept"]);
+}
+
+fn an_unreadable_project_holds_up_no_other(engine: Engine) {
+    let mut server = Server::start(engine);
+    let first = server.url(&format!("/api/v1/projects/a/first/reports?commit={A}"));
+    assert_eq!(
+        Reply::of(server.client.post(first).bearer_auth(TOKEN).body(junit("a"))).status,
+        201
+    );
+    server.report(&on_main(1), "a");
+    server.execute("UPDATE runs SET state = 'no such state' WHERE project_id = 1");
+
+    // New rules queue every commit of both projects.
+    let rules = |project| format!("[[projects.'{project}'.rules]]\nmatch = '*'\nrename = 'unit'\n");
+    server.restart(&(rules("a/first") + &rules(PROJECT)));
+    // What is left is the first project's one commit, and its analysis.
+    wait_for(&2, || server.fetch(&server.url("/api/v1/status")).json()["pending"].take());
+    let commit = server.fetch(&server.api(&format!("commits/{}", sha(1)))).json();
+    assert_eq!(commit["runs"][0]["job"], "unit");
 }
