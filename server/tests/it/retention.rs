@@ -161,6 +161,7 @@ fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
         (204, "pr=1", 1),
         (205, "pr=1", 2),
         (206, "pr=2", 2),
+        (200, "branch=refs/tags/v0", 1),
         (207, "pr=3", 1),
         (208, "pr=3", 2),
         (209, "branch=gh-readonly-queue/main/pr-2-abc", 2),
@@ -188,9 +189,9 @@ fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
     });
 
     server.apply_retention();
-    let mut commits = Vec::from_iter((1..=3).chain(201..=209));
+    let mut commits = Vec::from_iter((1..=3).chain(200..=209));
     commits.retain(|&commit| server.has_runs(&sha(commit)));
-    assert_eq!(commits, [2, 3, 202, 203, 204, 205, 208]);
+    assert_eq!(commits, [2, 3, 200, 202, 203, 204, 205, 208]);
     assert_eq!(server.runs(&sha(3), &["state"]).len(), 2);
     assert_eq!(server.lines("pulls", &["number", "readiness"]), ["3 ready", "1 ready"]);
 }

@@ -30,7 +30,7 @@ pub struct Expiry<'a> {
     pub calendar: &'a Calendar,
     /// Says which branches are tracked.
     pub settings: &'a Settings,
-    /// No forge lists the tags, so a run that names no branch is taken for a tag's.
+    /// No forge lists the tags, so a run that names no branch may be a tag's.
     pub guesses_tags: bool,
     /// What changed after this revision is left for a later pass.
     pub quiet: i64,
@@ -123,6 +123,7 @@ impl Expiry<'_> {
         let sql = "SELECT id, sort_at FROM commits c
                    WHERE id = ANY($2) AND revision <= $3 AND sort_at < $4 AND (sort_at <> 0 OR noticed_at < $4)
                    AND sha_prefix NOT IN (SELECT SUBSTR(sha, 1, 7) FROM forge_tags WHERE project_id = $1)
+                   AND NOT EXISTS (SELECT 1 FROM runs WHERE commit_id = c.id AND branch LIKE 'refs/tags/%')
                    AND id NOT IN (SELECT head_id FROM forge_pulls WHERE project_id = $1 AND state = 'open')
                    AND (first_run_at IS NOT NULL OR id NOT IN (SELECT head_id FROM forge_pulls WHERE project_id = $1))
                    ORDER BY sort_at";
