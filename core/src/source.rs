@@ -13,6 +13,9 @@ use crate::results::Counts;
 use crate::time::Time;
 use crate::words::SourceKind;
 
+/// The sender of what Steady read from a forge.
+pub const FORGE: &str = "the forge";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     pub id: SourceId,
@@ -33,6 +36,8 @@ pub struct Source {
     pub faults: BTreeSet<String>,
     /// What its log or its problems say of whose fault a failure is.
     pub diagnosis: Option<Diagnosis>,
+    /// Who sent what it holds. A repeat that adds nothing adds no sender.
+    pub senders: BTreeSet<String>,
     pub counts: Counts,
     /// The sum of the tests' durations.
     pub test_ms: u64,
@@ -54,6 +59,7 @@ impl Source {
             params,
             faults: BTreeSet::new(),
             diagnosis: None,
+            senders: BTreeSet::new(),
             counts: Counts::default(),
             test_ms: 0,
             first_seen: now,
@@ -112,7 +118,7 @@ impl Source {
         ])
     }
 
-    /// Takes in another send with the same key. Results are merged apart, in their blocks.
+    /// Takes in another send with the same key. Results and senders are merged apart.
     pub fn merge(&mut self, send: &Self) {
         self.params.merge(&send.params);
         self.closed |= send.closed;

@@ -15,23 +15,21 @@ impl Store {
         self.pools.reader().all(sql, args![commit], |row| row.get("branch")).await
     }
 
-    /// The CI system's ids of the commit's runs on these branches.
+    /// The CI system's ids of the commit's runs on these branches, and on any tag.
     pub async fn ids_of_runs_on(
         &self,
         commit: CommitId,
         branches: &[String],
     ) -> Result<HashSet<String>> {
-        let sql = "SELECT s.params FROM runs r JOIN sources s ON s.run_id = r.id
-                   WHERE r.commit_id = $1 AND r.history = $2";
+        let sql = "SELECT r.history, s.params FROM runs r JOIN sources s ON s.run_id = r.id
+                   WHERE r.commit_id = $1 AND r.pr IS NULL AND NOT r.fork";
         let read = |row: &Row| {
-            serde_json::from_str::<Params>(&row.get::<String>("params")?).map_err(Error::corrupt)
+            let params: Params =
+                serde_json::from_str(&row.get::<String>("params")?).map_err(Error::corrupt)?;
+            let history: Option<String> = row.get("history")?;
+            Ok(params.id.filter(|_| history.is_none_or(|branch| branches.contains(&branch))))
         };
-        let mut ids = HashSet::new();
-        for branch in branches {
-            let sent: Vec<Params> =
-                self.pools.reader().all(sql, args![commit, branch], read).await?;
-            ids.extend(sent.into_iter().filter_map(|params| params.id));
-        }
-        Ok(ids)
+        let ids: Vec<Option<String>> = self.pools.reader().all(sql, args![commit], read).await?;
+        Ok(ids.into_iter().flatten().collect())
     }
 }

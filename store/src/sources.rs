@@ -1,12 +1,17 @@
 //! Sources: what was sent, with its parameters as they were sent.
 
+use std::collections::{BTreeSet, HashMap};
+
 use steady_core::ids::{CommitId, RunId, SourceId};
 use steady_core::results::Counts;
-use steady_core::source::Source;
+use steady_core::source::{FORGE, Source};
 
 use crate::db::{Db, placeholders};
 use crate::value::{Row, args};
-use crate::{Error, Result};
+use crate::{Error, Result, Store};
+
+/// Who sent each run.
+pub type Senders = HashMap<RunId, BTreeSet<String>>;
 
 fn read(row: &Row) -> Result<Source> {
     let json = |column| row.get::<String>(column);
@@ -22,11 +27,36 @@ fn read(row: &Row) -> Result<Source> {
         unnamed_passes: row.get("unnamed_passes")?,
         faults: serde_json::from_str(&json("faults")?).map_err(Error::corrupt)?,
         diagnosis: row.get("diagnosis")?,
+        senders: senders(row)?,
         counts: row.counts()?,
         test_ms: row.get("test_ms")?,
         first_seen: row.get("first_seen")?,
         last_changed: row.get("last_changed")?,
     })
+}
+
+/// One a line. Null for what was stored before senders were recorded.
+fn senders(row: &Row) -> Result<BTreeSet<String>> {
+    Ok(row.get::<Option<String>>("senders")?.unwrap_or_default().lines().map(Into::into).collect())
+}
+
+impl Store {
+    /// Who sent each of a commit's runs.
+    pub async fn run_senders(&self, commit: CommitId) -> Result<Senders> {
+        let sql = "SELECT run_id, senders, from_forge FROM sources WHERE commit_id = $1 AND run_id IS NOT NULL";
+        let read = |row: &Row| {
+            let mut senders = senders(row)?;
+            senders.extend(row.get::<bool>("from_forge")?.then(|| FORGE.into()));
+            Ok((row.get("run_id")?, senders))
+        };
+        let of_sources: Vec<(RunId, BTreeSet<String>)> =
+            self.pools.reader().all(sql, args![commit], read).await?;
+        let mut of_runs = Senders::new();
+        for (run, senders) in of_sources {
+            of_runs.entry(run).or_default().extend(senders);
+        }
+        Ok(of_runs)
+    }
 }
 
 /// The stored source that a send merges into.
@@ -39,15 +69,16 @@ pub async fn save(db: &mut Db, commit: CommitId, source: &Source) -> Result<Sour
     let sql = format!(
         "INSERT INTO sources (commit_id, identity_key, merge_key, kind, namesake, params, closed, faults,
             passed, failed, flaky, skipped, xfailed, test_ms, first_seen, last_changed,
-            from_forge, build_open, unnamed_passes, build_ended, diagnosis) VALUES {}
+            from_forge, build_open, unnamed_passes, build_ended, diagnosis, senders) VALUES {}
          ON CONFLICT (commit_id, identity_key, merge_key) DO UPDATE SET params = $6, closed = $7, faults = $8,
             passed = $9, failed = $10, flaky = $11, skipped = $12, xfailed = $13, test_ms = $14,
-            last_changed = $16, build_open = $18, unnamed_passes = $19, build_ended = $20, diagnosis = $21
+            last_changed = $16, build_open = $18, unnamed_passes = $19, build_ended = $20, diagnosis = $21, senders = $22
          RETURNING id",
-        placeholders(1, 21)
+        placeholders(1, 22)
     );
     let params = serde_json::to_string(&source.params).map_err(Error::corrupt)?;
     let faults = serde_json::to_string(&source.faults).map_err(Error::corrupt)?;
+    let senders = Vec::from_iter(source.senders.iter().map(String::as_str)).join("\n");
     let (identity, key) = (source.identity().short(), source.key());
     let Counts { passed, failed, flaky, skipped, xfailed } = source.counts;
     let Source { kind, namesake, closed, test_ms, first_seen, last_changed, .. } = source;
@@ -72,7 +103,8 @@ pub async fn save(db: &mut Db, commit: CommitId, source: &Source) -> Result<Sour
         source.build_open,
         source.unnamed_passes,
         source.build_ended,
-        source.diagnosis
+        source.diagnosis,
+        senders
     ];
     db.one(&sql, values, |row| row.get("id")).await
 }

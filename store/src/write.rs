@@ -251,9 +251,14 @@ async fn merge(
     let is_news = known.as_ref() != Some(&source) || before != *after;
     if is_news {
         source.last_changed = sent.source.last_changed;
+        source.senders.extend(sent.source.senders.iter().cloned());
         source.id = sources::save(db, commit, &source).await?;
         results::save(db, source.id, &before, after).await?;
     }
     let has_new_tries = sent.failures.save(db, project, source.id).await?;
+    if has_new_tries && !source.senders.is_superset(&sent.source.senders) {
+        source.senders.extend(sent.source.senders.iter().cloned());
+        sources::save(db, commit, &source).await?;
+    }
     Ok((is_news || has_new_tries).then_some(source))
 }

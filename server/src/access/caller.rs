@@ -115,6 +115,14 @@ impl Caller {
         }
     }
 
+    /// How a run records its sender. Tokens can share a name, so the id says which to revoke.
+    pub fn sender(&self) -> String {
+        match &self.identity {
+            Identity::Token(token) => format!("token {} ({})", token.name, token.id),
+            _ => self.name().into(),
+        }
+    }
+
     /// Who did something, for the record. Only the admin token, which is nobody's own, may say.
     pub fn author<'a>(&'a self, claimed: &'a str) -> &'a str {
         match self.identity {

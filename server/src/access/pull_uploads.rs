@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use steady_core::ids::ProjectName;
 use steady_core::params::Params;
+use steady_core::run::TAGS;
 use steady_store::{Commit, Submission};
 
 use crate::http::{App, WebError, WebResult};
@@ -23,6 +24,7 @@ pub async fn confine(
             "this run names none; give `pr`, or use a token with the scope upload",
         ));
     }
+    submissions.iter_mut().for_each(|sent| drop_tag(&mut sent.source.params));
     let Some(project) = app.store.project(name).await? else { return Ok(()) };
     for same in submissions.chunk_by_mut(|a, b| a.source.params.commit == b.source.params.commit) {
         let Some(sha) = &same[0].source.params.commit else { continue };
@@ -49,6 +51,11 @@ pub async fn confine(
         }
     }
     Ok(())
+}
+
+/// A pull's run must not pass for a tag's.
+pub(super) fn drop_tag(params: &mut Params) {
+    params.branch.take_if(|branch| branch.starts_with(TAGS));
 }
 
 /// A known commit may be a branch's, and these would move it or rename it there.

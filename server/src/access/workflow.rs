@@ -4,6 +4,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use steady_core::ids::{ProjectName, Sha};
 use steady_core::params::Params;
+use steady_core::run::TAGS;
 use steady_store::{Store, Submission, Visibility};
 
 use super::pull_uploads;
@@ -103,7 +104,10 @@ impl Workflow {
         if is_elsewhere || params.pr.is_some() {
             return Err(forbidden(format!("is for {reference}, and no other branch or pull")));
         }
-        (params.commit, params.branch) = (Some(sha.clone()), branch.map(Into::into));
+        let tag = reference.starts_with(TAGS).then_some(reference.as_str());
+        params.commit = Some(sha.clone());
+        params.branch = None;
+        params.set("branch", branch.or(tag).unwrap_or_default()).map_err(WebError::bad_request)?;
         Ok(())
     }
 
@@ -121,6 +125,7 @@ impl Workflow {
             return Err(forbidden(format!("is for pull {number}, and no other")));
         }
         params.pr = Some(number);
+        pull_uploads::drop_tag(params);
         // A longer sha would rename the commit that it starts with.
         let head = params.commit.clone().filter(|head| head.as_str().len() == sha.as_str().len());
         let names_merge = [&head, &params.tested].into_iter().flatten().any(|one| self.is_own(one));

@@ -72,6 +72,8 @@ pub struct Run {
     queue_seconds: Option<f64>,
     runner: Option<String>,
     url: Option<String>,
+    /// `token NAME (ID)`, `admin`, `GitHub Actions` or `the forge`. Empty for uploads from before 0.2.
+    sent_by: Vec<String>,
     tests: u32,
     /// Its results were read from its log, not from a report.
     from_log: bool,
@@ -118,7 +120,7 @@ impl Commit {
 }
 
 impl Run {
-    fn new(scope: &Scope, run: &run::Run, key: Digest) -> Self {
+    fn new(scope: &Scope, run: &run::Run, key: Digest, sent_by: Vec<String>) -> Self {
         let job = &scope.jobs[run.job];
         let run::Run { name, workflow, event, build, branch, runner, url, problems, .. } =
             run.clone();
@@ -142,6 +144,7 @@ impl Run {
             queue_seconds: run.queue_seconds,
             runner,
             url,
+            sent_by,
             tests: run.counts.tests(),
             from_log: run.from_log,
             unnamed_passes: run.unnamed_passes,
@@ -188,7 +191,9 @@ pub async fn one(scope: Scope) -> WebResult<Json<CommitWithRuns>> {
         let execution = (&run.event, run.shard, &run.build, run.attempt, &run.runner, run.state);
         (&run.workflow, &run.name, scope.target_of(run), execution, key(run))
     });
-    let runs = runs.into_iter().map(|run| Run::new(&scope, run, key(run))).collect();
+    let senders = scope.store().run_senders(entry.commit.id).await?;
+    let sent_by = |run: &run::Run| senders.get(&run.id).into_iter().flatten().cloned().collect();
+    let runs = runs.into_iter().map(|run| Run::new(&scope, run, key(run), sent_by(run))).collect();
     let coverage = scope.testedness(&entry.runs).into_iter();
     let coverage = coverage
         .map(|(target, _, state)| Coverage { target: target.into(), state: Testedness(state) })

@@ -113,6 +113,10 @@ pub async fn write(
     } else if !here.caller.may(TokenScope::Upload, project, &app.config) {
         pull_uploads::confine(app, project, &mut submissions).await?;
     }
+    let sender = here.caller.sender();
+    for Submission { source, .. } in &mut submissions {
+        source.senders.insert(sender.clone());
+    }
     let written = app.write(project, submissions).await?;
     let page = written.commit.as_ref().map(|sha| format!("/commits/{sha}")).unwrap_or_default();
     let status = if written.changed { StatusCode::CREATED } else { StatusCode::OK };

@@ -5,6 +5,7 @@ use steady_core::forge::artifacts::{maker, running_at};
 use steady_core::ids::Sha;
 use steady_core::params::Params;
 use steady_core::run::Run;
+use steady_core::source::FORGE;
 use steady_core::time::{MINUTE_MS, Time};
 use steady_core::words::{Forge, RunState};
 use steady_store::Submission;
@@ -34,7 +35,8 @@ impl Syncer {
         Ok(checks)
     }
 
-    async fn submit(&self, submission: Submission) -> Asked<()> {
+    async fn submit(&self, mut submission: Submission) -> Asked<()> {
+        submission.source.senders.insert(FORGE.into());
         if !self.store().is_deleted(self.project, &submission.source).await? {
             self.app.write(&self.name, vec![submission]).await?;
         }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use steady_app::{Body, Check, CheckGroup, Link, Mark, Panel};
-use steady_core::prose::{count, duration, number};
+use steady_core::prose::{count, duration, list, number};
 use steady_core::run::Run;
 use steady_core::words::DeviceOrigin;
+use steady_store::Senders;
 
 use crate::answers::Scope;
 use crate::pages::frame::{dotted, job_key};
@@ -14,7 +15,7 @@ use crate::pages::marks::{run_mark, runs_mark, runs_of};
 /// With no more checks than this, none is folded away.
 const FEW: usize = 12;
 
-pub fn panel(scope: &Scope, runs: &[Run]) -> Panel {
+pub fn panel(scope: &Scope, runs: &[Run], senders: &Senders) -> Panel {
     let mut groups = Vec::new();
     for (target, jobs) in scope.targets() {
         let mut own = runs_of(runs, &jobs);
@@ -29,7 +30,7 @@ pub fn panel(scope: &Scope, runs: &[Run]) -> Panel {
         };
         let mut anchored = HashSet::new();
         let checks: Vec<Check> =
-            own.iter().map(|run| check(scope, run, anchored.insert(run.job))).collect();
+            own.iter().map(|run| check(scope, run, senders, anchored.insert(run.job))).collect();
         let description = dotted([&target.description(), origin]);
         let open = worst < Mark::Passed || runs.len() <= FEW;
         groups.push((
@@ -50,7 +51,7 @@ pub fn panel(scope: &Scope, runs: &[Run]) -> Panel {
     .when_empty("This commit has no runs.")
 }
 
-fn check(scope: &Scope, run: &Run, is_first_of_job: bool) -> Check {
+fn check(scope: &Scope, run: &Run, senders: &Senders, is_first_of_job: bool) -> Check {
     let said = |condition: bool, words: String| if condition { words } else { String::new() };
     let shard =
         run.shard.filter(|_| run.name == scope.jobs[run.job].name).map(|shard| match run.shards {
@@ -63,6 +64,7 @@ fn check(scope: &Scope, run: &Run, is_first_of_job: bool) -> Check {
         failed => format!("{} of {} failed", number(failed), count(all, "test")),
     };
     let is_required = scope.config().requirements().requires_run(run, &scope.jobs);
+    let senders = Vec::from_iter(senders.get(&run.id).into_iter().flatten());
     let facts = dotted([
         run.workflow.clone().unwrap_or_default(),
         run.event
@@ -81,6 +83,7 @@ fn check(scope: &Scope, run: &Run, is_first_of_job: bool) -> Check {
             .map(|seconds| format!("queued {}", duration(seconds)))
             .unwrap_or_default(),
         run.runner.clone().unwrap_or_default(),
+        said(!senders.is_empty(), format!("sent by {}", list(&senders))),
     ]);
     Check {
         anchor: is_first_of_job.then(|| format!("job-{}", job_key(&scope.jobs[run.job]))),

@@ -92,7 +92,8 @@ pub async fn sections(
         true => Some(matrix::panel(scope, runs).await?),
         false => None,
     };
-    let mut checks = Some(checks::panel(scope, runs));
+    let senders = scope.store().run_senders(entry.commit.id).await?;
+    let mut checks = Some(checks::panel(scope, runs, &senders));
     if main.is_empty() {
         main.extend(matrix.take().or_else(|| checks.take()));
     }
