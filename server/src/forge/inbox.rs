@@ -5,7 +5,7 @@ use steady_store::{Delivery, Learning};
 
 use super::errands::{self, Fetch};
 use super::payloads::{self, Reader};
-use super::{Credentials, Repository, tags};
+use super::{Credentials, Repository, tags, visibility};
 use crate::http::{App, now};
 
 /// A hook that is set to form encoding sends its JSON as the field `payload`.
@@ -40,7 +40,7 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
     let mut reader = Reader::new(&repository);
     let body = parse(&delivery.body).map_err(|error| format!("its body is not JSON: {error}"));
     if let Ok(body) = &body
-        && let Some(said) = payloads::visibility(&body["repository"], &repository)
+        && let Some(said) = visibility::read(&body["repository"], &repository)
     {
         let at = payloads::time(&body["repository"]["updated_at"]).unwrap_or(delivery.received_at);
         app.store.note_visibility(delivery.project, &said, at).await?;

@@ -11,9 +11,9 @@ use steady_store::{Errand, Visibility};
 
 use super::api::{Asked, ForgeError};
 use super::errands::Fetch;
-use super::notes;
-use super::payloads::{items, sha, text, time, visibility};
+use super::payloads::{items, sha, text, time};
 use super::sync::Syncer;
+use super::{notes, visibility};
 use crate::http::now;
 
 /// GitHub gives no more for one filter, however many pages are asked for.
@@ -75,7 +75,7 @@ impl Syncer {
     async fn read_repository(&mut self) -> Asked<Value> {
         let answer = self.api.object("").await;
         let said = match &answer {
-            Ok(described) => visibility(described, &self.api.repository),
+            Ok(described) => visibility::read(described, &self.api.repository),
             Err(ForgeError::NotFound(_)) => Some(Visibility::Private),
             Err(_) => None,
         };

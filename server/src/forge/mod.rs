@@ -12,6 +12,7 @@ mod path_filters;
 mod payloads;
 pub mod sync;
 mod tags;
+mod visibility;
 pub mod write_back;
 
 use anyhow::ensure;

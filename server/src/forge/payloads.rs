@@ -12,7 +12,7 @@ use steady_core::secrets::{mask, mask_name};
 use steady_core::text::{clean_name, first_line};
 use steady_core::time::Time;
 use steady_core::words::{Forge, PullState, RunState};
-use steady_store::{ForgePull, News, Visibility};
+use steady_store::{ForgePull, News};
 
 use super::Repository;
 
@@ -47,17 +47,6 @@ pub fn sha(value: &Value) -> Option<Sha> {
 
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// What the forge's description of a repository says of who may see it, if anything.
-pub fn visibility(described: &Value, repository: &Repository) -> Option<Visibility> {
-    // On Gitea, a repository that is not private itself is still hidden with its owner.
-    let is_hidden = described["internal"] == true
-        || described["owner"]["visibility"].as_str().is_some_and(|word| word != "public");
-    Some(match described["private"].as_bool()? || is_hidden {
-        true => Visibility::Private,
-        false => Visibility::Public(repository.web_url()),
-    })
 }
 
 fn number(value: &Value) -> Option<u32> {

@@ -61,7 +61,7 @@ impl WebError {
 
 impl From<steady_store::Error> for WebError {
     fn from(error: steady_store::Error) -> Self {
-        use steady_store::Error::{AmbiguousCommit, DiskFull, NoCommit};
+        use steady_store::Error::{AmbiguousCommit, Corrupt, DiskFull, NoCommit};
         if matches!(error, AmbiguousCommit(_) | NoCommit) {
             return Self::bad_request(error);
         }
@@ -69,6 +69,9 @@ impl From<steady_store::Error> for WebError {
         Self::unavailable(match error {
             DiskFull => {
                 "the database's disk is full; free some space, delete runs or turn on retention"
+            }
+            Corrupt(_) => {
+                "the database holds a value that Steady cannot read; see the server's log"
             }
             _ => "the database is not available; try again shortly, and see the server's log",
         })

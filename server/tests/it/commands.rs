@@ -130,6 +130,7 @@ fn the_openapi_document_describes_routes_that_answer() {
             .replace("{number}", "1")
             .replace("{range}", &format!("{A}...{A}"))
             .replace("{format}", "gtest")
+            .replace("groups/{id}", "groups/0000000000000001")
             .replace("{id}", &test);
         assert_eq!(server.fetch(&server.url(&path)).status, 200, "{path}");
     }

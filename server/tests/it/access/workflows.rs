@@ -199,3 +199,18 @@ fn settings_that_could_let_nobody_in_are_refused() {
         assert!(refused.code == 2 && refused.stderr.contains(advice), "{}", refused.stderr);
     }
 }
+
+#[test]
+fn an_identity_says_whether_a_project_with_no_forge_is_public() {
+    let mut actions = Actions::start();
+    let issuer = format!("{}/_services/token", actions.github.url());
+    actions.server.restart(&format!(
+        "projects.'{PROJECT}'.oidc = {{ repository_id = 42, audience = '{AUDIENCE}', issuer = '{issuer}' }}"
+    ));
+    let public = actions.server.reading("public");
+    for (visibility, expected) in [("public", 200), ("private", 404), ("internal", 404)] {
+        let identity = actions.identity(json!({"repository_visibility": visibility}));
+        assert!(actions.report(&identity, &format!("commit={A}")).status < 300);
+        assert_eq!(Reply::of(client().get(format!("{}/{PROJECT}", public.url))).status, expected);
+    }
+}

@@ -42,10 +42,16 @@ fn fill_up(server: &Server) {
 #[ignore = "mounts a tmpfs; run scripts/test"]
 fn deleting_and_retention_make_room() {
     let server = on_a_small_disk();
-    let refused_day = (1..200).find(|&day| send(&server, day).status != 201).unwrap();
+    let send_until_refused = |first| {
+        let mut replies = (first..200).map(|day| (day, send(&server, day)));
+        let (day, refusal) = replies.find(|(_, reply)| reply.status != 201).unwrap();
+        refusal.assert_error(503, "disk is full");
+        day
+    };
+    let refused_day = send_until_refused(1);
     assert!(refused_day > 40, "only {refused_day} days fit");
     fill_up(&server);
-    send(&server, refused_day).assert_error(503, "disk is full");
+    let refused_day = send_until_refused(refused_day);
 
     let route = server.route_of_run(&sha(1), "name", "tests");
     assert_eq!(server.delete(&route, "").status, 204);
