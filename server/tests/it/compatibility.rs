@@ -149,6 +149,24 @@ fn stored_databases_and_exports_give_their_answers(engine: Engine) {
 }
 
 #[test]
+#[ignore = "needs Postgres; run scripts/test"]
+fn a_note_follows_its_failures_to_their_new_group() {
+    let database = new_database(Engine::Postgres);
+    let dump = tempfile::NamedTempFile::new().unwrap();
+    let packed = read(&Path::new(ROOT).join("0.1.0/postgres/database.zst"));
+    write(dump.path(), zstd::decode_all(&packed[..]).unwrap());
+    psql(&database, &["--single-transaction", "--file", dump.path().to_str().unwrap()]);
+    // The group whose signature 0.1.0 took from the word "Failed".
+    let note = "INSERT INTO triage_notes (project_id, subject, note, at)
+                SELECT id, '68d7ca538a9527c4', 'Replace the card', 0 FROM projects";
+    psql(&database, &["-c", note]);
+    assert_eq!(
+        Server::on(&database).lines("groups?q=ECC", &["message", "note"]),
+        ["uncorrectable ECC error encountered Replace the card"]
+    );
+}
+
+#[test]
 fn the_api_is_only_added_to() {
     let server = Server::start(Engine::Sqlite);
     let now = server.fetch(&server.url("/api/v1/openapi.json")).json();

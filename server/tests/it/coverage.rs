@@ -200,7 +200,9 @@ fn a_head_that_also_ran_on_the_branch_has_one_verdict() {
 #[test]
 fn a_step_reports_a_job_that_has_no_tests() {
     let server = Server::start(Engine::Sqlite);
-    for (job, state) in [("lint", "success"), ("gpu", "skipped"), ("docs", "failure")] {
+    for (job, state) in
+        [("lint", "success"), ("gpu", "skipped"), ("docs", "timedout"), ("mac", "NOT_BUILT")]
+    {
         let mut upload = steady(server.folder.path());
         upload.args([
             "upload",
@@ -216,5 +218,8 @@ fn a_step_reports_a_job_that_has_no_tests() {
         let done = finish(upload.env("STEADY_TOKEN", TOKEN).env("STEADY_SERVER", server.url("")));
         assert_eq!(done.code, 0, "{}", done.stderr);
     }
-    assert_eq!(server.runs(A, &["job", "state"]), ["docs failed", "gpu skipped", "lint passed"]);
+    assert_eq!(
+        server.runs(A, &["job", "state"]),
+        ["docs failed", "gpu skipped", "lint passed", "mac skipped"]
+    );
 }

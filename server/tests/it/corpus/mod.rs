@@ -1,6 +1,7 @@
 //! Real reports, job names, check lists and deliveries with their right readings. They belong to others, so
 //! they are not in this repository: `STEADY_CORPUS` names their folder.
 
+mod groups;
 mod tricky;
 
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! The corpus's small inputs that are easy to misread, and its failures whose error is in their output.
+//! The corpus's small inputs that are easy to misread.
 
 use serde_json::Value;
 
