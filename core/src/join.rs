@@ -142,12 +142,20 @@ fn contradict(one: &Params, other: &Params) -> bool {
     let on_a_branch =
         |params: &Params| params.branch.is_some() && params.pr.is_none() && !params.is_fork();
     let off_branches = |params: &Params| params.pr.is_some() || params.is_fork();
-    // An id vouches for the run, and a forge does not always say which pull a check is for.
-    let other_place = (one.id.is_none() || other.id.is_none())
-        && (differ(&one.branch, &other.branch)
-            || differ(&one.workflow_file, &other.workflow_file)
-            || (on_a_branch(one) && off_branches(other))
-            || (on_a_branch(other) && off_branches(one)));
+    // A forge does not always say which pull a check is for, so beside an id its branch may be the pull's.
+    let may_be_a_pull = |params: &Params| {
+        one.id.is_some()
+            && other.id.is_some()
+            && params.event.as_ref().is_some_and(|event| event.starts_with("pull_request"))
+    };
+    let is_branch_beside_pull = |branch: &Params, pull: &Params| {
+        on_a_branch(branch) && off_branches(pull) && !may_be_a_pull(branch)
+    };
+    let other_place = is_branch_beside_pull(one, other)
+        || is_branch_beside_pull(other, one)
+        || ((one.id.is_none() || other.id.is_none())
+            && (differ(&one.branch, &other.branch)
+                || differ(&one.workflow_file, &other.workflow_file)));
     other_place
         || one.attempt() != other.attempt()
         || differ(&one.pr, &other.pr)
@@ -234,6 +242,13 @@ mod tests {
             &[&[0, 1], &[2]],
         );
         check(&["upload id=7 job=a", "check id=8 job=a"], &[&[0], &[1]]);
+    }
+
+    #[test]
+    fn an_id_does_not_take_a_branchs_run_into_a_pull() {
+        check(&["upload id=7 pr=3", "upload id=7 branch=main"], &[&[0], &[1]]);
+        check(&["upload id=7 pr=3", "check id=7 branch=main event=push"], &[&[0], &[1]]);
+        check(&["upload id=7 pr=3", "check id=7 branch=topic event=pull_request"], &[&[0, 1]]);
     }
 
     #[test]
