@@ -8,6 +8,7 @@ use super::Trust;
 use super::field::{Field, Ix, Machine};
 use super::followers::Followers;
 use super::ledger::Row;
+use super::presence::within;
 use crate::ids::{JobId, TestId};
 use crate::job::Jobs;
 use crate::signature::Signature;
@@ -107,24 +108,41 @@ pub fn find(
             machines.entry(placed.machine).or_default().push(run);
         }
     }
+    let mut branch_tips = HashMap::default();
+    for placed in
+        field.runs.iter().filter(|placed| placed.on_main() && !placed.entry.ran.is_empty())
+    {
+        let tip = branch_tips
+            .entry((placed.branch, placed.lane, placed.run().shard))
+            .or_insert(placed.position);
+        *tip = placed.position.max(*tip);
+    }
     let mut dirty = vec![false; field.runs.len()];
+    // These runs look dirty, but the code may as well have failed them, so they count neither way.
+    let mut unclear = HashSet::default();
     for machines in targets.values() {
         let all: usize = machines.values().map(Vec::len).sum();
         for (run, own) in
             machines.values().flat_map(|runs| runs.iter().map(|&run| (run, runs.len())))
         {
-            // Without peers that go on passing, such failures may as well be the code's doing.
-            let entry = &field.runs[run].entry;
+            let placed = &field.runs[run];
+            let tip = branch_tips.get(&(placed.branch, placed.lane, placed.run().shard));
+            // The code is cleared by other runners that pass, or by a later pass on this one.
             let can_tell = all - own >= FEWEST_PEERS
-                || entry.run.standing.passed_on_rerun
-                || entry.run.counts.failed == 0;
-            dirty[run] = (can_tell && (strays[run].len() >= 2 || trust[run] == Trust::Void))
+                || (placed.on_main() && tip.is_some_and(|&tip| tip > placed.position))
+                || placed.run().standing.passed_on_rerun
+                || placed.run().counts.failed == 0;
+            let looks_dirty = strays[run].len() >= 2 || trust[run] == Trust::Void;
+            dirty[run] = (can_tell && looks_dirty)
                 || followers.contains_key(&run)
                 || cleared_elsewhere.contains(&run)
-                || field.runs[run].entry.shows_a_machine_fault();
+                || placed.entry.shows_a_machine_fault();
+            unclear.extend((looks_dirty && !dirty[run]).then_some(run));
         }
     }
-    let rate = |runs: &[Ix]| Rate::of(runs.iter().map(|&run| dirty[run]));
+    let rate = |runs: &[Ix]| {
+        Rate::of(runs.iter().filter(|run| !unclear.contains(*run)).map(|&run| dirty[run]))
+    };
     let names = names(field);
     let mut runners = Vec::new();
     for (target, machines) in targets {
@@ -133,8 +151,9 @@ pub fn find(
             let Some(name) = names[machine].clone() else { continue };
             let (own, mut bad_periods) = (rate(&runs), Vec::new());
             let peers = all.without(own);
-            for (first, last) in chains(&runs, &dirty) {
-                let chain = &runs[first..=last];
+            let clear = Vec::from_iter(runs.iter().copied().filter(|run| !unclear.contains(run)));
+            for (first, last) in chains(&clear, &dirty) {
+                let chain = &clear[first..=last];
                 let peers = if peers.total >= FEWEST_PEERS as u64 {
                     peers
                 } else {
@@ -143,11 +162,12 @@ pub fn find(
                 let dirty: Vec<Ix> = chain.iter().copied().filter(|&run| dirty[run]).collect();
                 let origins: HashSet<_> = dirty.iter().map(|&run| field.runs[run].origin).collect();
                 if origins.len() >= FEWEST_ORIGINS && is_unlikely(rate(chain), peers, all.total) {
-                    for &run in runs[first..].iter().take(chain.len() + LONGEST_GAP) {
+                    let last_suspect = clear.get(last + LONGEST_GAP).copied().unwrap_or(Ix::MAX);
+                    for &run in within(&runs, &(chain[0]..=last_suspect), |&run| run) {
                         trust[run] = trust[run].max(Trust::Suspect(runners.len()));
                     }
-                    let at = |index: usize| field.runs[runs[index]].run().at;
-                    let until = (last + LONGEST_GAP + 1 < runs.len()).then(|| at(last));
+                    let at = |index: usize| field.runs[clear[index]].run().at;
+                    let until = (last + LONGEST_GAP + 1 < clear.len()).then(|| at(last));
                     bad_periods.push(BadPeriod {
                         from: at(first),
                         until,

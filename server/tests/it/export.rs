@@ -109,13 +109,14 @@ fn duckdb_reads_every_result_once(engine: Engine) {
         ])
     );
 
-    // Retention takes the pull, but the file that has it stays as it is.
+    // Retention takes the pull's earlier push, but the file that has it stays as it is.
+    server.report(&format!("commit={B}&pr=7&started_at={}", time(57, 0)), "a");
     (58..=60).for_each(|day| drop(server.report(&on_day(day), "a")));
     let some = export(&server, &["--project", PROJECT, "--since", "2024-02-29T18:00:00Z"]);
     assert_eq!(some.stdout, "Wrote 2 results to 2 files in out.\n");
     assert_eq!(server.apply_retention()["runs_deleted"], 1);
     assert_eq!(export(&server, &[]).code, 0);
-    assert_eq!(duckdb(&server, "SELECT count(*), count(pr) FROM results"), json!([[270_009, 1]]));
+    assert_eq!(duckdb(&server, "SELECT count(*), count(pr) FROM results"), json!([[270_010, 2]]));
 }
 
 #[test]

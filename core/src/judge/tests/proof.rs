@@ -93,6 +93,24 @@ fn many_tests_failing_alike_are_the_machines_only_if_the_code_passes_on_another(
 }
 
 #[test]
+fn a_sole_runner_is_bad_once_its_unrelated_failures_have_passed_again() {
+    let unrelated = ["AB......", "..CD....", "....EF..", "......GH"];
+    let state = |on_branch: bool| {
+        let mut story = Story::default();
+        (1..=40).for_each(|commit| drop(story.run(commit, "runner=only", "........")));
+        for (number, tests) in (1..).zip(unrelated) {
+            match on_branch {
+                true => story.run(40 + number, "runner=only", tests),
+                false => story.pull(number, 40, "runner=only", tests),
+            };
+        }
+        story.judge().runners()[0].state()
+    };
+    assert_eq!(state(true), RunnerState::Bad);
+    assert_eq!(state(false), RunnerState::Ok, "each pull may have its own bug");
+}
+
+#[test]
 fn a_failure_that_follows_one_runner_is_that_runners() {
     let mut story = Story::default();
     for commit in 1..=30 {
