@@ -10,8 +10,7 @@ use plotters::prelude::{
     Polygon, RGBColor, Rectangle, SVGBackend,
 };
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use steady_core::prose;
-use steady_core::text::shorten;
+use steady_core::text::{format, shorten};
 
 const HEIGHT: i32 = 190;
 const TOP: i32 = 10;
@@ -70,10 +69,10 @@ type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 impl Unit {
     fn words(self, value: f64) -> String {
         match self {
-            Self::Count => prose::number(value as u64),
+            Self::Count => format::number(value as u64),
             Self::Seconds if value == 0.0 => "0".into(),
-            Self::Seconds => prose::duration(value),
-            Self::Share => prose::percent(value).replace(".0%", "%"),
+            Self::Seconds => format::duration(value),
+            Self::Share => format::percent(value).replace(".0%", "%"),
         }
     }
 

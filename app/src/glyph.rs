@@ -1,7 +1,7 @@
 //! The glyphs. Shape carries the meaning and colour repeats it, so a page reads in greyscale.
 
 use leptos::prelude::*;
-use steady_core::words::{Cause, Health, Readiness, RunState, TestState, Verdict};
+use steady_core::model::enums::{Cause, Health, Readiness, RunState, TestState, Verdict};
 
 macro_rules! marks {
     ($($(#[$doc:meta])* $mark:ident = $id:literal, $label:literal, $shape:literal;)+) => {

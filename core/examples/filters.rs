@@ -4,8 +4,10 @@
 use std::error::Error;
 use std::fs::{File, read_to_string};
 
-use steady_core::filters::{self, Test};
-use steady_core::junit::{self, Limits};
+use steady_core::expectations::filters;
+use steady_core::expectations::filters::Test;
+use steady_core::parse::junit;
+use steady_core::parse::junit::Limits;
 
 const USAGE: &str = "use: ran REPORT | exclude RUNNER LISTED ALL | rerun RUNNER SUITE NAME";
 

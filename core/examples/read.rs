@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use quick_xml::Reader;
 use quick_xml::events::Event;
-use steady_core::junit;
+use steady_core::parse::junit;
 
 /// As in the server.
 #[global_allocator]

@@ -1,13 +1,14 @@
 //! Builds sources and runs from lines such as `upload job=a attempt=2 failed=1`.
 
-use crate::ids::{CommitId, JobId, SourceId};
-use crate::job::{Jobs, place};
-use crate::join::join;
-use crate::params::Params;
-use crate::results::Counts;
-use crate::run::Run;
-use crate::source::Source;
-use crate::time::Time;
+use crate::derive::join::join;
+use crate::derive::placement::place;
+use crate::model::ids::{CommitId, JobId, SourceId};
+use crate::model::job::Jobs;
+use crate::model::params::Params;
+use crate::model::results::Counts;
+use crate::model::run::Run;
+use crate::model::source::Source;
+use crate::model::time::Time;
 
 pub const NOW: Time = Time(1_800_000_000_000);
 

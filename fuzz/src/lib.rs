@@ -1,7 +1,7 @@
 //! What must hold for the output of every parser, whatever its input.
 
-use steady_core::junit::Case;
-use steady_core::results::TestResult;
+use steady_core::model::results::TestResult;
+use steady_core::parse::junit::Case;
 use steady_core::text::NAME_BYTES;
 
 /// Postgres refuses NUL, and cannot index a long name.

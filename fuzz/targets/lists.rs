@@ -2,8 +2,9 @@
 
 #![no_main]
 
-use steady_core::expectations::{self, DEFINITIONS, Format, Matcher, Place};
-use steady_core::job_name;
+use steady_core::expectations;
+use steady_core::derive::job_name;
+use steady_core::expectations::{DEFINITIONS, Format, Matcher, Place};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // What follows a form feed is a second file, which may use the anchors of the first.

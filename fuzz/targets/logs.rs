@@ -2,8 +2,10 @@
 
 #![no_main]
 
-use steady_core::faults::Classifier;
-use steady_core::{logs, markdown, text};
+use steady_core::text;
+use steady_core::parse::logs;
+use steady_core::parse::faults::Classifier;
+use steady_core::text::markdown;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let classifier = Classifier::built_in();

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
-use steady_core::prose::count;
-use steady_core::rules::Glob;
-use steady_core::target::{Target, on_targets};
-use steady_core::time::{DAY_MS, HOUR_MS, MINUTE_MS, Time};
-use steady_core::words::{AlertEvent, Cause};
+use steady_core::model::enums::{AlertEvent, Cause};
+use steady_core::model::target::{Target, on_targets};
+use steady_core::model::time::{DAY_MS, HOUR_MS, MINUTE_MS, Time};
+use steady_core::text::format::count;
+use steady_core::text::glob::Glob;
 use steady_store::{Alert, AlertChanges, Project};
 
 use crate::answers::{Concern, Scope, TargetHealth};

@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use steady_core::ids::ProjectName;
+use steady_core::model::ids::ProjectName;
 use steady_store::Project;
 use tokio::task::JoinSet;
 
 use crate::answers::Scope;
 use crate::config::ProjectConfig;
 use crate::forge::sync::Syncer;
-use crate::forge::write_back::{self, Writer};
-use crate::forge::{Credentials, Repository, inbox, notes};
+use crate::forge::write_back::Writer;
+use crate::forge::{Credentials, Repository, inbox, notes, write_back};
 use crate::http::{App, Here, WebResult, now};
 use crate::{lease, remembering};
 

@@ -8,16 +8,19 @@ use std::sync::LazyLock;
 use anyhow::{Context, ensure};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use steady_core::faults::{Classifier, FaultRule};
-use steady_core::ids::ProjectName;
-use steady_core::junit;
-use steady_core::retention::Retention;
-use steady_core::rules::{Glob, Owner, Requirements, Rule};
-use steady_core::words::Forge;
+use steady_core::analysis::calendar::Retention;
+use steady_core::derive::rules::Rule;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::ProjectName;
+use steady_core::parse::faults::{Classifier, FaultRule};
+use steady_core::parse::junit;
+use steady_core::text::glob::Glob;
+use steady_core::verdict::requirements::{Owner, Requirements};
 use url::Url;
 
+use crate::access;
 use crate::access::oauth::SignInConfig;
-use crate::access::{self, OidcConfig, Reading};
+use crate::access::{OidcConfig, Reading};
 use crate::forge::write_back::{RerunBudget, WriteBack};
 
 const DEFAULT_PATH: &str = "steady.toml";

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use steady_core::changes::Changed;
-use steady_core::ids::{ProjectId, TestId};
-use steady_core::judge::{Findings, Ledger, Memory, Quarantines, Settings};
-use steady_core::results::TestResult;
-use steady_core::run::Run;
+use steady_core::analysis::{Findings, Ledger, Memory, Quarantines, Settings};
+use steady_core::model::ids::{ProjectId, TestId};
+use steady_core::model::results::TestResult;
+use steady_core::model::run::Run;
+use steady_core::verdict::changes::Changed;
 use steady_store::Project;
 
 use crate::answers::{ListCache, Memo, SlowdownCache};

@@ -3,8 +3,8 @@
 
 use std::time::{Duration, Instant};
 
-use steady_core::judge::{Findings, Quarantines, Settings};
-use steady_core::retention::{days_around, start_of};
+use steady_core::analysis::calendar::{days_around, start_of};
+use steady_core::analysis::{Findings, Quarantines, Settings};
 use steady_store::Project;
 
 use crate::http::{App, WebError, WebResult};

@@ -1,19 +1,23 @@
 //! Turns what was read from reports or a log into what the store takes.
 
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 
-use steady_core::faults::{Classifier, Diagnosis};
-use steady_core::logs::{self, Log};
-use steady_core::params::Params;
-use steady_core::secrets::mask;
-use steady_core::source::Source;
+use steady_core::model::diagnosis::Diagnosis;
+use steady_core::model::enums::SourceKind;
+use steady_core::model::params::Params;
+use steady_core::model::source::Source;
+use steady_core::model::time::Time;
+use steady_core::parse::faults::Classifier;
+use steady_core::parse::logs;
+use steady_core::parse::logs::Log;
 use steady_core::text::clean_name;
-use steady_core::time::Time;
-use steady_core::words::SourceKind;
+use steady_core::text::secrets::mask;
 use steady_store::Submission;
 
 use crate::config::Limits;
-use crate::unpack::{self, Unpacked};
+use crate::unpack;
+use crate::unpack::Unpacked;
 
 /// Enough to show the pattern when thousands of files are bad.
 pub const MOST_NOTES: usize = 20;

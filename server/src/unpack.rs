@@ -4,10 +4,12 @@
 //! that an archive declares.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
+use std::io;
+use std::io::{BufRead, BufReader, Cursor, Read, Write};
 
-use steady_core::junit::{self, Case, RefusalCause};
-use steady_core::results::Counts;
+use steady_core::model::results::Counts;
+use steady_core::parse::junit;
+use steady_core::parse::junit::{Case, RefusalCause};
 use steady_core::text::clean_name;
 
 use crate::config::Limits;
@@ -163,7 +165,7 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 pub fn too_large(limit: u64, setting: &str) -> String {
-    let limit = steady_core::prose::number(limit);
+    let limit = steady_core::text::format::number(limit);
     format!(
         "more than the limit of {limit} bytes after unpacking; send less at once, or raise {setting}"
     )

@@ -3,74 +3,44 @@
 //! A write takes its project's lock, merges what was sent into sources, and derives the runs of
 //! the commit again, all in one transaction: a reader never sees half a report.
 
-mod alerts;
-mod block_format;
-mod branch_runs;
-mod catalogue;
-mod commits;
+mod auth;
 mod db;
 mod deletion;
-mod derive;
-mod disk;
-mod expectations;
-mod failures;
+mod encoding;
 mod forge;
-mod jobs;
-mod lease;
-mod ledger;
-mod masking;
-mod memory;
-mod open;
-mod packing;
-mod projects;
-mod pulls;
-mod quarantines;
-mod results;
+mod history;
+mod ingest;
 mod retention;
-mod runs;
-mod sessions;
-mod settings;
-mod sources;
-mod stale;
-mod stale_failures;
-mod test_ids;
-mod tests;
-mod tokens;
 mod transfer;
 mod triage;
-mod value;
-mod write;
 
 use std::sync::Arc;
 
-pub use alerts::{Alert, AlertChanges};
-pub use commits::{Branch, CommitQuery};
+pub use auth::tokens::Token;
+pub use db::disk::{DatabaseSize, Room};
+pub use db::lease::{Candidate, Tenure};
+pub use db::open::Durability;
 pub use deletion::Erased;
-pub use disk::{DatabaseSize, Room};
-pub use expectations::{Imported, ListEntry, ListFile, ListImport};
 pub use forge::{
-    CachedReply, Delivery, Errand, ErrandCounts, ForgePull, ForgeWrite, Learning, News, Note,
-    Rerun, Visibility,
+    CachedReply, Delivery, Errand, ErrandCounts, ForgeWrite, Learning, Note, Rerun, Visibility,
 };
-pub use lease::{Candidate, Tenure};
-pub use open::Durability;
-pub use projects::Project;
-pub use pulls::Pull;
-pub use retention::{DayRecord, Expiry, PastBadPeriod, PastRegression, Swept};
-pub use runs::RunQuery;
-pub use sources::Senders;
-pub use steady_core::commit::Commit;
-pub use tests::{Test, TestQuery};
-pub use tokens::Token;
+pub use history::commits::CommitQuery;
+pub use history::projects::Project;
+pub use history::runs::RunQuery;
+pub use history::sources::Senders;
+pub use history::test_names::TestQuery;
+pub use ingest::write::{Submission, Written};
+pub use retention::{DayRecord, Expiry, Swept};
 pub use transfer::{TransferError, backup, export, import};
-pub use triage::{Saved, TriageNote};
-pub use write::{Submission, Written};
+pub use triage::alerts::{Alert, AlertChanges};
+pub use triage::expectations::{Imported, ListFile, ListImport};
+pub use triage::notes::Saved;
 
 #[derive(Clone)]
 pub struct Store {
     pools: db::Pools,
-    test_ids: Arc<test_ids::TestIdCache>,
-    write_queues: Arc<write::WriteQueues>,
+    test_ids: Arc<history::test_ids::TestIdCache>,
+    write_queues: Arc<ingest::write::WriteQueues>,
 }
 
 #[derive(Debug, thiserror::Error)]

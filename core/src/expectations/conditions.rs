@@ -1,9 +1,10 @@
 //! Whether a list's condition holds on a target. `None` is "the target cannot tell".
 
 use super::{EVERYWHERE, Expectation, Format, features};
-use crate::devices::{self, gfx_architecture};
-use crate::job_name::device_in;
-use crate::target::Target;
+use crate::model::devices;
+use crate::model::devices::gfx_architecture;
+use crate::model::target::Target;
+use crate::model::vocabulary::device_in;
 
 impl Expectation {
     pub fn applies(&self, target: &Target) -> Option<bool> {

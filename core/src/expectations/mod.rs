@@ -4,11 +4,14 @@
 mod conditions;
 mod features;
 mod file;
+pub mod filters;
 mod hip_tests;
+pub mod imported;
 mod lit;
 mod matcher;
 mod mesa;
 mod place;
+pub mod quarantine;
 mod reasons;
 mod sheets;
 mod tensile;
@@ -18,9 +21,10 @@ pub(crate) mod yaml;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
-use crate::words::words;
+use crate::model::enums::enumeration;
+use crate::model::time::Time;
 use file::File;
+
 pub use hip_tests::DEFINITIONS;
 pub use matcher::{BadPattern, Matcher};
 pub use place::{Place, may_be};
@@ -29,7 +33,7 @@ pub use sheets::{Sheet, read_sheets};
 /// The condition that holds on every target.
 pub const EVERYWHERE: &str = "*";
 
-words! {
+enumeration! {
     /// Whose way of listing tests.
     Format {
         HipTests = "hip-tests",
@@ -39,7 +43,7 @@ words! {
     }
 }
 
-words! {
+enumeration! {
     /// What is expected of a test.
     Kind {
         Disabled = "disabled",
@@ -49,7 +53,7 @@ words! {
     }
 }
 
-words! {
+enumeration! {
     /// How a list names its tests.
     Matching {
         Exact = "exact",

@@ -2,8 +2,8 @@
 
 use super::EVERYWHERE;
 use super::conditions::is_device;
-use crate::job_name::device_in;
-use crate::target::Target;
+use crate::model::target::Target;
+use crate::model::vocabulary::device_in;
 use crate::text::clean_name;
 
 /// `*`, one target's id, or words that a target must all have, such as `gfx942 linux`.

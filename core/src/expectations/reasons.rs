@@ -6,8 +6,8 @@ use chrono::{NaiveDate, NaiveTime};
 use regex::Regex;
 
 use super::Format;
+use crate::model::time::Time;
 use crate::text::{clean_name, pattern, shorten};
-use crate::time::Time;
 
 const MOST_CHARS: usize = 500;
 /// Bounds the work on a file that is one long comment and many entries.

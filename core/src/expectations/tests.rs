@@ -1,6 +1,6 @@
 use super::Format::{HipTests, Lit, Mesa, Tensile};
 use super::*;
-use crate::target::Target;
+use crate::model::target::Target;
 
 const DEFINITIONS: &str = "---
 definitions:

@@ -1,10 +1,11 @@
 //! All that knows the YAML library, and the comments that it drops.
 
 use serde::de::DeserializeOwned;
-pub use serde_saphyr::Spanned;
 use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, UserMessageFormatter};
 
 use super::reasons::MOST_COMMENTS;
+
+pub use serde_saphyr::Spanned;
 
 /// How far above an item of a list its key is looked for.
 const MOST_LINES_IN_A_LIST: usize = 200;

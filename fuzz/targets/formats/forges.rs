@@ -1,12 +1,13 @@
 //! A forge's JSON, read into facts and then into checks.
 
+use serde_json::Value;
+use steady_core::derive::forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::time::Time;
+
 #[path = "../../../server/src/forge/payloads.rs"]
 mod payloads;
 
-use serde_json::Value;
-use steady_core::forge;
-use steady_core::time::Time;
-use steady_core::words::Forge;
 
 /// What `payloads` needs of the server's type of this name.
 struct Repository {

@@ -2,6 +2,17 @@
 
 #![no_main]
 
+use std::io;
+use std::collections::BTreeMap;
+
+use file_format::{Reader, Writer};
+use steady_core::derive::forge::Fact;
+use steady_core::model::enums::PullState;
+use steady_core::model::ids::{Sha, TestId};
+use steady_core::model::params::Params;
+use steady_core::model::results::ResultSet;
+use steady_core::model::time::Time;
+
 #[path = "../../../store/src/block_format.rs"]
 mod block_format;
 #[path = "../../../store/src/transfer/file_format.rs"]
@@ -10,16 +21,7 @@ mod forges;
 
 extern crate self as steady_store;
 
-use std::collections::BTreeMap;
-use std::io;
 
-use file_format::{Reader, Writer};
-use steady_core::forge::Fact;
-use steady_core::ids::{Sha, TestId};
-use steady_core::params::Params;
-use steady_core::results::ResultSet;
-use steady_core::time::Time;
-use steady_core::words::PullState;
 
 // This crate stands in for the store, whose databases would take minutes to build.
 

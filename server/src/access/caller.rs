@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use steady_core::ids::ProjectName;
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::ids::ProjectName;
 use steady_store::{Token, Visibility};
 
 use super::Reading;

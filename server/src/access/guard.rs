@@ -10,12 +10,12 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum_extra::headers::authorization::Bearer;
 use axum_extra::headers::{Authorization, HeaderMapExt};
-use steady_core::ids::ProjectName;
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::ids::ProjectName;
 
 use super::caller::{Audience, Caller, Identity};
-use super::routes::{self, Need};
-use super::{Reading, forgery, oidc, sessions, tokens};
+use super::routes::Need;
+use super::{Reading, forgery, oidc, routes, sessions, tokens};
 use crate::http::{App, Client, Here, WebError, WebResult, discard};
 
 /// The one answer for a project that does not exist and for one that the caller may not read.

@@ -11,8 +11,8 @@ use reqwest::{Client, RequestBuilder, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use steady_core::model::enums::{Forge, TokenScope};
 use steady_core::text::{clean_name, shorten};
-use steady_core::words::{Forge, TokenScope};
 use url::Url;
 
 use super::caller::User;

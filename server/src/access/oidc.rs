@@ -10,9 +10,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaPublicKeyComponents};
 use serde::Deserialize;
 use serde_json::Value;
-use steady_core::ids::ProjectName;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
-use steady_core::words::Forge;
 use url::Url;
 
 use super::caller::Identity;

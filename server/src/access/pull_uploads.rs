@@ -1,10 +1,11 @@
 //! Holds the scope `upload-pulls` to pulls, so that it cannot change what a branch shows.
 
 use axum::http::StatusCode;
-use steady_core::ids::ProjectName;
-use steady_core::params::Params;
-use steady_core::run::TAGS;
-use steady_store::{Commit, Submission};
+use steady_core::model::commit::Commit;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
+use steady_core::model::run::TAGS;
+use steady_store::Submission;
 
 use crate::http::{App, WebError, WebResult};
 use crate::judging;

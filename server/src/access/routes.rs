@@ -1,7 +1,7 @@
 //! What each route asks of its caller. A route that is not named here asks the most.
 
 use axum::http::Method;
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
 
 use crate::http::FORMS;
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
-use steady_core::time::{DAY_MS, MINUTE_MS, Time};
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
 
 use super::caller::{Identity, User};
 use super::cookies::{SESSION, SetCookie};
-use super::oauth::{self, ForgeTokens, SignInConfig};
-use super::{secrets, tokens};
+use super::oauth::{ForgeTokens, SignInConfig};
+use super::{oauth, secrets, tokens};
 use crate::http::{App, Here, WebError, WebResult, now};
 
 const LIFETIME_MS: i64 = 7 * DAY_MS;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use steady_core::time::{MINUTE_MS, Time};
+use steady_core::model::time::{MINUTE_MS, Time};
 use steady_store::Token;
 
 use super::caller::Identity;

@@ -2,9 +2,9 @@
 
 use axum::http::StatusCode;
 use serde::Deserialize;
-use steady_core::ids::{ProjectName, Sha};
-use steady_core::params::Params;
-use steady_core::run::TAGS;
+use steady_core::model::ids::{ProjectName, Sha};
+use steady_core::model::params::Params;
+use steady_core::model::run::TAGS;
 use steady_store::{Store, Submission, Visibility};
 
 use super::pull_uploads;

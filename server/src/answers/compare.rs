@@ -3,14 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use steady_core::changes::{self, Change, Changed, SLOWER_SECONDS};
-use steady_core::ids::{JobId, RunId, Sha, TestId};
-use steady_core::judge::{Failure, Reason, Subject};
-use steady_core::results::ResultSet;
-use steady_core::run::Run;
-use steady_core::time::{DAY_MS, Time};
-use steady_core::words::{Cause, RunState, Verdict};
-use steady_store::{Commit, CommitQuery, RunQuery};
+use steady_core::analysis::{Failure, Reason, Subject};
+use steady_core::model::commit::Commit;
+use steady_core::model::enums::{Cause, RunState, Verdict};
+use steady_core::model::ids::{JobId, RunId, Sha, TestId};
+use steady_core::model::job_result::job_result;
+use steady_core::model::results::ResultSet;
+use steady_core::model::run::Run;
+use steady_core::model::time::{DAY_MS, Time};
+use steady_core::verdict::changes;
+use steady_core::verdict::changes::{Change, Changed, SLOWER_SECONDS};
+use steady_store::{CommitQuery, RunQuery};
 
 use super::Scope;
 use crate::http::{WebError, WebResult};
@@ -215,8 +218,7 @@ impl Scope {
         let changed =
             memo.get(self.version(&[before, after]), self.changed_tests(before, after)).await?;
         let is_whole = |runs: &[&Run]| {
-            steady_core::health::result(runs).is_some()
-                && runs.iter().any(|run| run.counts.tests() > 0)
+            job_result(runs).is_some() && runs.iter().any(|run| run.counts.tests() > 0)
         };
         let is_one_sided = is_unlike || !is_whole(before) || !is_whole(after);
         let cause = |test: TestId| {

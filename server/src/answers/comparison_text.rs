@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 
-use steady_core::changes::Change;
-use steady_core::ids::JobId;
-use steady_core::markdown::code;
-use steady_core::prose::{count, list, number};
-use steady_core::target::Target;
+use steady_core::model::ids::JobId;
+use steady_core::model::target::Target;
+use steady_core::text::format::{count, list, number};
+use steady_core::text::markdown::code;
+use steady_core::verdict::changes::Change;
 
 use super::{Difference, Scope, Side};
 use crate::http::WebResult;

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use steady_core::ids::{JobId, TestId};
-use steady_core::judge::{BadPeriod, Failure, Runner};
-use steady_core::prose::{count, list, number};
-use steady_core::target::{Target, on_targets};
+use steady_core::analysis::{BadPeriod, Failure, Runner};
+use steady_core::model::enums::{AlertEvent, Cause, TestState};
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::target::{Target, on_targets};
+use steady_core::model::time::Time;
+use steady_core::text::format::{count, list, number};
 use steady_core::text::shorten;
-use steady_core::time::Time;
-use steady_core::words::{AlertEvent, Cause, TestState};
 
 use super::{Scope, TargetHealth};
 use crate::http::WebResult;
@@ -65,7 +65,7 @@ impl Scope {
         branch: &str,
         targets: &[TargetHealth<'a>],
     ) -> WebResult<Vec<Concern<'a>>> {
-        let is_required = |run: &&steady_core::run::Run| {
+        let is_required = |run: &&steady_core::model::run::Run| {
             self.config().requirements().requires_run(run, &self.jobs)
         };
         let mut failures =
@@ -157,7 +157,7 @@ impl Scope {
 
     /// For each job, the tests that turned flaky there lately and were flaky nowhere before.
     pub async fn newly_flaky(&self, branch: usize) -> WebResult<Vec<Concern<'_>>> {
-        let since = |flaking: &steady_core::judge::Flaking<'_>| {
+        let since = |flaking: &steady_core::analysis::Flaking<'_>| {
             flaking.lanes.iter().filter_map(|lane| lane.flaky_since).min()
         };
         let (mut all, lately) = (self.findings.flaking(branch), self.window(NEW_FOR_DAYS).start());

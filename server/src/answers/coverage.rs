@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use steady_core::ids::JobId;
-use steady_core::run::Run;
-use steady_core::target::Target;
-use steady_core::testedness::{self, Testedness};
-use steady_core::time::Time;
-use steady_core::words::Readiness;
-use steady_store::Commit;
+use steady_core::model::commit::Commit;
+use steady_core::model::enums::Readiness;
+use steady_core::model::ids::JobId;
+use steady_core::model::run::Run;
+use steady_core::model::target::Target;
+use steady_core::model::target_coverage;
+use steady_core::model::target_coverage::Testedness;
+use steady_core::model::time::Time;
 
 use super::{CommitRuns, Scope, as_of_then};
 
@@ -26,7 +27,7 @@ impl Scope {
             !target.is_blank() && jobs.iter().any(|job| known.contains(job))
         });
         let judge = |(target, jobs): (_, Vec<JobId>)| {
-            let testedness = testedness::of(runs.iter().filter(|run| jobs.contains(&run.job)));
+            let testedness = target_coverage::of(runs.iter().filter(|run| jobs.contains(&run.job)));
             (target, jobs, testedness)
         };
         targets.map(judge).collect()
@@ -47,7 +48,7 @@ impl Scope {
             begun = as_of_then(begun);
         }
         for run in begun.iter_mut().filter(|run| run.timed && run.ended_at() > then) {
-            (run.state, run.awaited) = (steady_core::words::RunState::Running, true);
+            (run.state, run.awaited) = (steady_core::model::enums::RunState::Running, true);
         }
         let assessment =
             self.assess(&CommitRuns { commit: push.commit.clone(), runs: begun, pushed_at: None });

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use steady_core::expectations::{Format, Kind, may_be};
-use steady_core::filters::{self, Runner};
-use steady_core::target::Target;
-use steady_store::Test;
+use steady_core::expectations::filters::Runner;
+use steady_core::expectations::{Format, Kind, filters, may_be};
+use steady_core::model::target::Target;
+use steady_core::model::test::Test;
 
 use super::Scope;
 use super::lists::{Conditions, ListedTest};

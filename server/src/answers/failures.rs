@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use steady_core::analysis::{Entry, Failure, Ledger, Row};
 use steady_core::digest::Digest;
-use steady_core::judge::{Entry, Failure, Ledger, Row};
-use steady_core::junit::FailureText;
-use steady_core::readiness::Judged;
-use steady_core::run::Run;
-use steady_core::words::Cause;
+use steady_core::model::enums::Cause;
+use steady_core::model::run::Run;
+use steady_core::parse::junit::FailureText;
+use steady_core::verdict::readiness::Judged;
 
 use super::Scope;
 use crate::http::WebResult;

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use foldhash::HashMap;
+use steady_core::analysis::{Placed, Row};
 use steady_core::digest::Digest;
-use steady_core::ids::{JobId, TestId};
-use steady_core::judge::{Placed, Row};
-use steady_core::signature::Signature;
-use steady_core::time::Time;
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::signature::Signature;
+use steady_core::model::time::Time;
 
 use super::Scope;
 use crate::http::WebResult;

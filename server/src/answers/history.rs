@@ -4,15 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
-use steady_core::health::{self, JobHealth};
-use steady_core::ids::{CommitId, JobId, Sha};
-use steady_core::judge::{Dark, Dimming, Folio, InJob, Ledger, Runner};
-use steady_core::run::Run;
-use steady_core::target::Target;
-use steady_core::testedness::{self, Testedness};
-use steady_core::time::Time;
-use steady_core::words::{Health, RunnerState, TestState};
-use steady_store::{Commit, CommitQuery, RunQuery};
+use steady_core::analysis::{Dark, Dimming, Folio, InJob, Ledger, Runner};
+use steady_core::model::commit::Commit;
+use steady_core::model::enums::{Health, RunnerState, TestState};
+use steady_core::model::ids::{CommitId, JobId, Sha};
+use steady_core::model::run::Run;
+use steady_core::model::target::Target;
+use steady_core::model::target_coverage;
+use steady_core::model::target_coverage::Testedness;
+use steady_core::model::time::Time;
+use steady_core::verdict::health;
+use steady_core::verdict::health::JobHealth;
+use steady_store::{CommitQuery, RunQuery};
 
 use super::Scope;
 use crate::http::{WebError, WebResult};
@@ -293,7 +296,7 @@ impl Scope {
                 .filter(|runner| runner.state() == RunnerState::Bad && runner.target == *target)
                 .collect();
             let flaky = flaky.get(target).map_or(0, HashSet::len);
-            let tested = testedness::of(jobs.iter().flat_map(|job| &job.runs).copied());
+            let tested = target_coverage::of(jobs.iter().flat_map(|job| &job.runs).copied());
             let is_built_only = target.device.is_some() && tested == Testedness::BuiltOnly;
             let newest = jobs
                 .iter()

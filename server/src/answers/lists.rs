@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use steady_core::expectations::{self, Expectation, Format, Kind, Matcher, Sheet};
-use steady_core::ids::ProjectName;
-use steady_core::judge::Revivals;
-use steady_core::target::Target;
+use steady_core::analysis::Revivals;
+use steady_core::expectations;
+use steady_core::expectations::imported::ListEntry;
+use steady_core::expectations::{Expectation, Format, Kind, Matcher, Sheet};
+use steady_core::model::ids::ProjectName;
+use steady_core::model::target::Target;
+use steady_core::model::test::Test;
+use steady_core::model::time::{DAY_MS, Time};
 use steady_core::text::clean_name;
-use steady_core::time::{DAY_MS, Time};
-use steady_store::{Imported, ListEntry, ListFile, ListImport, Test};
+use steady_store::{Imported, ListFile, ListImport};
 use tokio::task::block_in_place;
 
 use super::Scope;

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
 use foldhash::quality::FixedState;
-use steady_core::run::Run;
+use steady_core::model::run::Run;
 
 use super::Scope;
 use crate::http::WebResult;

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use steady_core::secrets::mask;
-use steady_core::signature::Signature;
+use steady_core::model::note::TriageNote;
+use steady_core::model::signature::Signature;
 use steady_core::text::clean_text;
-use steady_store::{Saved, TriageNote};
+use steady_core::text::secrets::mask;
+use steady_store::Saved;
 use url::Url;
 
 use super::Scope;

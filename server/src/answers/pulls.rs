@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use steady_core::ids::CommitId;
-use steady_core::run::Run;
-use steady_store::Pull;
+use steady_core::model::ids::CommitId;
+use steady_core::model::pull::Pull;
+use steady_core::model::run::Run;
 
 use super::{CommitRuns, Scope};
 use crate::http::{WebError, WebResult};

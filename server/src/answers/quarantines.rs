@@ -4,16 +4,17 @@ use std::collections::{BTreeSet, HashSet};
 
 use chrono::{NaiveDate, NaiveTime};
 use serde::Deserialize;
+use steady_core::analysis::calendar::date;
 use steady_core::digest::Digest;
+use steady_core::expectations::quarantine::{Change, Event, Quarantine, Wanted};
 use steady_core::expectations::{EVERYWHERE, Place};
-use steady_core::prose::list;
-use steady_core::quarantine::{Change, Event, Quarantine, Wanted};
-use steady_core::retention::date;
-use steady_core::secrets::mask;
-use steady_core::target::Target;
+use steady_core::model::target::Target;
+use steady_core::model::test::Test;
+use steady_core::model::time::Time;
+use steady_core::text::format::list;
+use steady_core::text::secrets::mask;
 use steady_core::text::{clean_name, shorten};
-use steady_core::time::Time;
-use steady_store::{Test, TestQuery};
+use steady_store::TestQuery;
 use toml::Spanned;
 
 use super::Scope;

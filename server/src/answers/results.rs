@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use steady_core::ids::{JobId, RunId, TestId};
-use steady_core::results::{ResultSet, TestResult};
-use steady_core::run::Run;
-use steady_core::words::Verdict;
+use steady_core::model::enums::Verdict;
+use steady_core::model::ids::{JobId, RunId, TestId};
+use steady_core::model::results::{ResultSet, TestResult};
+use steady_core::model::run::Run;
 
 use super::Scope;
 use crate::http::WebResult;

@@ -7,10 +7,10 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use steady_core::ids::{RunId, TestId};
-use steady_core::judge::{Findings, Lane, Placed, Trust};
-use steady_core::slowdowns::{self, FEWEST_RUNS, Slowdown};
-use steady_core::words::Verdict;
+use steady_core::analysis::slowdowns::{FEWEST_RUNS, Slowdown};
+use steady_core::analysis::{Findings, Lane, Placed, Trust, slowdowns};
+use steady_core::model::enums::Verdict;
+use steady_core::model::ids::{RunId, TestId};
 
 use super::Scope;
 use crate::http::{WebError, WebResult};

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use steady_core::ids::JobId;
-use steady_core::job::Jobs;
-use steady_core::judge::Subject;
-use steady_core::trends::{Tally, Trouble, job_days, test_days};
-use steady_store::{PastBadPeriod, PastRegression, Test};
+use steady_core::analysis::Subject;
+use steady_core::analysis::past::{PastBadPeriod, PastRegression};
+use steady_core::analysis::trends::{Tally, Trouble, job_days, test_days};
+use steady_core::model::ids::JobId;
+use steady_core::model::job::Jobs;
+use steady_core::model::test::Test;
 
 use super::Scope;
 use crate::http::WebResult;

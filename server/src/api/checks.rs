@@ -9,8 +9,8 @@ use axum::http::StatusCode;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use steady_core::params::{PARAMETERS, Params};
-use steady_core::source::Source;
+use steady_core::model::params::{PARAMETERS, Params};
+use steady_core::model::source::Source;
 use steady_store::Submission;
 use utoipa::ToSchema;
 

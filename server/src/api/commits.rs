@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use axum::Json;
 use serde::Serialize;
 use steady_core::digest::Digest;
-use steady_core::readiness::Assessment;
-use steady_core::readiness::state_counts;
-use steady_core::{run, words};
+use steady_core::model::{enums, run};
+use steady_core::verdict::readiness::{Assessment, state_counts};
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
@@ -29,7 +28,7 @@ pub struct Commit {
     reason: String,
     /// How many of the latest attempts are in each state. States with none are left out.
     #[schema(value_type = BTreeMap<String, u32>)]
-    counts: BTreeMap<words::RunState, u32>,
+    counts: BTreeMap<enums::RunState, u32>,
 }
 
 #[derive(Serialize, ToSchema)]

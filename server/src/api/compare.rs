@@ -3,7 +3,7 @@
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use steady_core::results::TestResult;
+use steady_core::model::results::TestResult;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};

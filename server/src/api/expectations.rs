@@ -6,10 +6,11 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
+use steady_core::expectations::imported::ListEntry;
+use steady_core::expectations::quarantine::Quarantine;
 use steady_core::expectations::{Format, Kind, Sheet};
-use steady_core::params::Params;
-use steady_core::quarantine::Quarantine;
-use steady_store::{ListEntry, Test};
+use steady_core::model::params::Params;
+use steady_core::model::test::Test;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};

@@ -2,8 +2,8 @@
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::judge;
-use steady_core::junit::FailureText;
+use steady_core::analysis;
+use steady_core::parse::junit::FailureText;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
@@ -30,7 +30,7 @@ pub struct Failure {
     output: Option<String>,
 }
 
-fn evidence(failure: &judge::Failure<'_>) -> String {
+fn evidence(failure: &analysis::Failure<'_>) -> String {
     let run = failure.run;
     let what = match (failure.row, &run.problems) {
         _ if failure.is_summary() => String::new(),

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::words;
+use steady_core::model::enums;
 use utoipa::{IntoParams, ToSchema};
 
 use super::list::{List, Paging};
@@ -44,7 +44,7 @@ pub struct Flaky {
 )]
 pub async fn flaky(scope: Scope) -> WebResult<Json<List<Flaky>>> {
     let mut all = scope.findings.flaking(scope.tracked_branch()?);
-    all.retain(|flaking| flaking.state == words::TestState::Flaky);
+    all.retain(|flaking| flaking.state == enums::TestState::Flaky);
     let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
     let tests = scope.tests(Vec::from_iter(page.iter().filter_map(|flaking| flaking.test))).await?;
     Ok(next.after(page.iter().map(|flaking| {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::time::Time;
+use steady_core::model::time::Time;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};

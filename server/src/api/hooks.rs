@@ -1,6 +1,7 @@
 //! `POST hooks/github` and `hooks/gitea`: verify, store, answer. Processing comes later.
 
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io;
+use std::io::{BufRead, BufReader, Read, Seek};
 
 use axum::Json;
 use axum::body::Body;
@@ -8,9 +9,9 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use ring::hmac;
 use serde::Serialize;
-use steady_core::ids::ProjectName;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
-use steady_core::words::Forge;
 use subtle::ConstantTimeEq;
 use tempfile::SpooledTempFile;
 use utoipa::ToSchema;

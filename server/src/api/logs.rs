@@ -6,8 +6,8 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use steady_core::params::Params;
-use steady_core::results::Counts;
+use steady_core::model::params::Params;
+use steady_core::model::results::Counts;
 use tempfile::SpooledTempFile;
 
 use super::openapi::RunParameters;

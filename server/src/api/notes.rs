@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::body::Body;
 use serde::{Deserialize, Serialize};
-use steady_store::{Saved, TriageNote};
+use steady_core::model::note::TriageNote;
+use steady_store::Saved;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};

@@ -1,7 +1,7 @@
 //! What the OpenAPI document says of all routes alike.
 
-use steady_core::params::{PARAMETERS, Parameter, Shape};
-use steady_core::words::RunState;
+use steady_core::model::enums::RunState;
+use steady_core::model::params::{PARAMETERS, Parameter, Shape};
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::schema::{
     ArrayBuilder, KnownFormat, ObjectBuilder, Schema, SchemaFormat, Type,

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::readiness::Assessment;
+use steady_core::verdict::readiness::Assessment;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};

@@ -6,7 +6,8 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use steady_core::quarantine::{self, Action, Event};
+use steady_core::expectations::quarantine;
+use steady_core::expectations::quarantine::{Action, Event};
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};

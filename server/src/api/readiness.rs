@@ -2,10 +2,10 @@
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use steady_core::gate::Asker;
-use steady_core::ids::Sha;
+use steady_core::model::enums;
+use steady_core::model::ids::Sha;
 use steady_core::text::{clean_name, shorten};
-use steady_core::words;
+use steady_core::verdict::gate::Asker;
 use utoipa::ToSchema;
 
 use super::wire;
@@ -18,7 +18,7 @@ const MOST_JOBS_LEFT_OUT: usize = 50;
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Ruling {
     #[schema(value_type = wire::Readiness)]
-    pub readiness: words::Readiness,
+    pub readiness: enums::Readiness,
     pub reason: String,
     /// Null if Steady has not heard of the commit, pull or branch.
     pub sha: Option<String>,
@@ -96,7 +96,7 @@ pub async fn one(scope: Scope) -> WebResult<Json<Ruling>> {
     let Some(mut candidate) = candidate else {
         let reason = format!("Nothing was sent for {name}.");
         return Ok(Json(Ruling {
-            readiness: words::Readiness::Untested,
+            readiness: enums::Readiness::Untested,
             summary: Summary::untested(&scope, &reason).markdown,
             reason,
             sha: None,

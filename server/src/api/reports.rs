@@ -7,9 +7,9 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
-use steady_core::ids::ProjectName;
-use steady_core::params::Params;
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
 use steady_store::{Submission, Written};
 use tempfile::SpooledTempFile;
 use utoipa::ToSchema;
@@ -20,7 +20,8 @@ use crate::access::pull_uploads;
 use crate::config::Limits;
 use crate::http::intake::{SMALL_BYTES, Turn, cannot_keep, receive};
 use crate::http::{App, Here, WebError, WebResult, now};
-use crate::submission::{self, MOST_NOTES};
+use crate::submission;
+use crate::submission::MOST_NOTES;
 use crate::unpack::{Halt, REPORT_BYTES, Unpacked, unpack};
 
 #[derive(Serialize, ToSchema)]

@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::ids::{RunId, TestId};
-use steady_core::results::TestResult;
-use steady_core::run::Run;
-use steady_core::words;
+use steady_core::model::enums;
+use steady_core::model::ids::{RunId, TestId};
+use steady_core::model::results::TestResult;
+use steady_core::model::run::Run;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
@@ -61,7 +61,7 @@ impl FromStr for Place {
 pub async fn list(scope: Scope) -> WebResult<Json<List<ResultItem>>> {
     let here = &scope.here;
     let (paging, after) = (Paging::of(here)?, here.parsed::<Place>("after")?);
-    let verdict = here.parsed::<words::Verdict>("verdict")?;
+    let verdict = here.parsed::<enums::Verdict>("verdict")?;
     let jobs = scope.jobs_on(here.text("target"));
     if jobs.is_empty() && !here.text("target").is_empty() {
         return Err(WebError::bad_request(

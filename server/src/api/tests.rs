@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::ids::{JobId, TestId};
-use steady_core::judge::InJob;
-use steady_core::run::Run;
+use steady_core::analysis::InJob;
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::run::Run;
+use steady_core::model::{enums, results};
 use steady_core::stats::Rate;
-use steady_core::{results, words};
 use steady_store::TestQuery;
 use utoipa::ToSchema;
 
@@ -87,7 +87,7 @@ pub async fn one(scope: Scope) -> WebResult<Json<TestWithJobs>> {
     };
 
     let record = scope.findings.record(scope.findings.branch(branch), test.id);
-    let mut by_job = BTreeMap::<JobId, Vec<(_, words::Verdict)>>::new();
+    let mut by_job = BTreeMap::<JobId, Vec<(_, enums::Verdict)>>::new();
     record.jobs.iter().for_each(|job| drop(by_job.insert(job.lane.job, Vec::new())));
     for (age, entry) in history.0.iter().enumerate() {
         for run in &entry.runs {
@@ -108,7 +108,7 @@ pub async fn one(scope: Scope) -> WebResult<Json<TestWithJobs>> {
         TestInJob {
             job: scope.jobs[id].name.clone(),
             target: (&scope.jobs[id].target).into(),
-            state: TestState(worst.map_or(words::TestState::Stable, |job| job.state)),
+            state: TestState(worst.map_or(enums::TestState::Stable, |job| job.state)),
             flakes: rate.count,
             runs: rate.total,
             passes_to_prove_a_fix: worst.and_then(InJob::passes_to_go),

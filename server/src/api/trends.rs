@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::retention::{SUMMARY_DAYS, date};
+use steady_core::analysis::calendar::{SUMMARY_DAYS, date};
 use utoipa::{IntoParams, ToSchema};
 
 use super::findings::OfBranch;

@@ -1,19 +1,19 @@
 //! The JSON types that several routes share.
 
 use serde::Serialize;
-use steady_core::{results, target};
+use steady_core::model::{results, target};
 use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 mod words {
-    pub use steady_core::changes::Change;
-    pub use steady_core::testedness::Testedness;
-    pub use steady_core::words::*;
+    pub use steady_core::model::enums::*;
+    pub use steady_core::model::target_coverage::Testedness;
+    pub use steady_core::verdict::changes::Change;
 }
 
 /// Gives each word of the glossary a schema, which `core` does not know of.
-macro_rules! words {
+macro_rules! schemas {
     ($($word:ident),+) => {$(
         #[derive(Serialize)]
         pub struct $word(pub words::$word);
@@ -29,7 +29,7 @@ macro_rules! words {
     )+};
 }
 
-words!(
+schemas!(
     Verdict,
     RunState,
     Cause,
@@ -66,8 +66,8 @@ pub struct Test {
     name: String,
 }
 
-impl From<&steady_store::Test> for Test {
-    fn from(test: &steady_store::Test) -> Self {
+impl From<&steady_core::model::test::Test> for Test {
+    fn from(test: &steady_core::model::test::Test) -> Self {
         Self { id: test.key().to_string(), suite: test.suite.clone(), name: test.name.clone() }
     }
 }

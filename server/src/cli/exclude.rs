@@ -1,9 +1,9 @@
 //! `steady exclude`: prints the filter for this machine, and nothing else on standard output.
 
 use reqwest::Method;
-use steady_core::filters::Runner;
-use steady_core::prose::count_and_verb;
-use steady_core::target::Target;
+use steady_core::expectations::filters::Runner;
+use steady_core::model::target::Target;
+use steady_core::text::format::count_and_verb;
 
 use crate::api::Exclusions;
 use crate::upload::{Remote, this_machine};

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use steady_core::ids::ProjectName;
-use steady_core::prose::count;
-use steady_core::time::Time;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::time::Time;
+use steady_core::text::format::count;
 
 use super::serve::Database;
 use super::transfer;
-use crate::export::{self, Exported};
+use crate::export;
+use crate::export::Exported;
 use crate::forge::sync::parse_since;
 
 #[derive(clap::Args)]

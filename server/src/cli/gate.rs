@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use reqwest::Method;
-use steady_core::ids::Sha;
-use steady_core::words::Readiness;
+use steady_core::model::enums::Readiness;
+use steady_core::model::ids::Sha;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::api::Ruling;
-use crate::upload::environment::{self, Ci, Variables};
-use crate::upload::{Remote, Sender, git};
+use crate::upload::environment::{Ci, Variables};
+use crate::upload::{Remote, Sender, environment, git};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde::Serialize;
+use steady_core::model::enums::Verdict;
 use steady_core::text::{first_line, shorten};
-use steady_core::words::Verdict;
 
 use super::summary;
 use crate::api::Counts;

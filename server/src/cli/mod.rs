@@ -17,8 +17,8 @@ mod try_repository;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use steady_core::prose::{count, number};
-use steady_core::results::Counts;
+use steady_core::model::results::Counts;
+use steady_core::text::format::{count, number};
 
 use crate::upload;
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use steady_core::ids::ProjectName;
-use steady_core::prose::count;
-use steady_core::time::Time;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::time::Time;
+use steady_core::text::format::count;
 
 use super::ServerFailure;
 use super::serve::Storage;

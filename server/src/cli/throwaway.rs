@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::ensure;
 use steady_core::digest::Digest;
-use steady_core::ids::ProjectName;
-use steady_core::params::Params;
-use steady_core::source::Source;
-use steady_core::words::SourceKind;
+use steady_core::model::enums::SourceKind;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
+use steady_core::model::source::Source;
 use steady_store::{Durability, Store, Submission};
 use tempfile::TempDir;
 use tokio::net::TcpListener;

@@ -3,10 +3,10 @@
 use std::num::NonZeroU32;
 
 use anyhow::{Context, ensure};
-use steady_core::ids::ProjectName;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
 use steady_core::text::clean_name;
-use steady_core::time::{DAY_MS, HOUR_MS, Time};
-use steady_core::words::TokenScope;
 use steady_store::{Store, Token};
 
 use super::serve::Database;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use steady_core::prose::count;
+use steady_core::text::format::count;
 use tempfile::NamedTempFile;
 
 use super::serve::Database;

@@ -1,10 +1,11 @@
 //! `steady try`: serves and syncs one repository, with no configuration.
 
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
 use url::Url;
 
 use super::sync::forge_failure;
-use super::throwaway::{self, Throwaway};
+use super::throwaway;
+use super::throwaway::Throwaway;
 use crate::client;
 use crate::config::{Config, ProjectConfig};
 use crate::forge::sync::Syncer;

@@ -1,10 +1,10 @@
 //! The columns of an export. They are a contract: add freely, never rename or drop.
 
 use parquet::data_type::ByteArray;
-use steady_core::ids::Sha;
-use steady_core::job::Job;
-use steady_core::results::TestResult;
-use steady_core::run::Run;
+use steady_core::model::ids::Sha;
+use steady_core::model::job::Job;
+use steady_core::model::results::TestResult;
+use steady_core::model::run::Run;
 
 /// What all the results of a run share.
 pub struct RunFacts {

@@ -9,12 +9,12 @@ use std::rc::Rc;
 
 use anyhow::Context;
 use parquet::data_type::ByteArray;
+use steady_core::analysis::calendar::date;
 use steady_core::digest::Digest;
-use steady_core::ids::{ProjectId, TestId};
-use steady_core::job::Jobs;
-use steady_core::retention::date;
-use steady_core::run::Run;
-use steady_core::time::Time;
+use steady_core::model::ids::{ProjectId, TestId};
+use steady_core::model::job::Jobs;
+use steady_core::model::run::Run;
+use steady_core::model::time::Time;
 use steady_store::{Project, Store};
 
 use columns::{ResultRow, RunFacts};

@@ -1,13 +1,13 @@
 //! Results from a finished job's artifacts, or else from its log.
 
 use serde_json::Value;
-use steady_core::forge::artifacts::{maker, running_at};
-use steady_core::ids::Sha;
-use steady_core::params::Params;
-use steady_core::run::Run;
-use steady_core::source::FORGE;
-use steady_core::time::{MINUTE_MS, Time};
-use steady_core::words::{Forge, RunState};
+use steady_core::derive::forge::artifacts::{maker, running_at};
+use steady_core::model::enums::{Forge, RunState};
+use steady_core::model::ids::Sha;
+use steady_core::model::params::Params;
+use steady_core::model::run::Run;
+use steady_core::model::source::FORGE;
+use steady_core::model::time::{MINUTE_MS, Time};
 use steady_store::Submission;
 
 use super::api::{Asked, ForgeError};

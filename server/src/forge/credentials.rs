@@ -7,8 +7,8 @@ use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
-use steady_core::time::Time;
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::time::Time;
 use url::Url;
 
 use super::variable;

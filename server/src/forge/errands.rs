@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use steady_core::digest::Digest;
-use steady_core::ids::Sha;
-use steady_core::params::Params;
-use steady_core::time::{DAY_MS, MINUTE_MS, Time};
-use steady_core::words::{Forge, RunState};
+use steady_core::model::enums::{Forge, RunState};
+use steady_core::model::ids::Sha;
+use steady_core::model::params::Params;
+use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
 use steady_store::Errand;
 
 use super::api::Asked;

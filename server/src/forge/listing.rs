@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 use steady_core::digest::Digest;
-use steady_core::ids::Sha;
-use steady_core::time::Time;
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::Sha;
+use steady_core::model::time::Time;
 use steady_store::{Errand, Visibility};
 
 use super::api::{Asked, ForgeError};

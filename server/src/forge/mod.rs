@@ -7,6 +7,7 @@ mod credentials;
 mod errands;
 pub mod inbox;
 mod listing;
+pub mod notes;
 mod paging;
 mod path_filters;
 mod payloads;
@@ -16,29 +17,14 @@ mod visibility;
 pub mod write_back;
 
 use anyhow::ensure;
-use steady_core::ids::{ProjectName, Sha};
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::{ProjectName, Sha};
 use url::Url;
-
-pub use api::ForgeError;
-pub use credentials::Credentials;
 
 use crate::config::ProjectConfig;
 
-/// The names of a connection's notes.
-pub mod notes {
-    pub const LAST_POLL: &str = "last poll";
-    pub const RATE_LIMIT: &str = "rate limit";
-    pub const REPOSITORY_ID: &str = "repository id";
-    /// Followed by a branch.
-    pub const REQUIRED: &str = "required on ";
-    /// Followed by what was being read.
-    pub const PROBLEM: &str = "problem: ";
-
-    pub fn problem(what: &str) -> String {
-        format!("{PROBLEM}{what}")
-    }
-}
+pub use api::ForgeError;
+pub use credentials::Credentials;
 
 /// Where a project lives.
 #[derive(Clone, Debug)]

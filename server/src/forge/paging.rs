@@ -1,7 +1,7 @@
 //! Listings, a page at a time.
 
 use serde_json::Value;
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
 
 use super::api::{Api, Asked};
 

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+use steady_core::derive::forge::path_filter;
 use steady_core::digest::Digest;
-use steady_core::forge::path_filter;
-use steady_core::ids::Sha;
-use steady_core::time::DAY_MS;
+use steady_core::model::ids::Sha;
+use steady_core::model::time::DAY_MS;
 use steady_store::Errand;
 
 use super::api::Asked;

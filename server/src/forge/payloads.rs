@@ -4,15 +4,15 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use steady_core::forge::{BuildFact, Fact, JobFact, Place, StatusFact};
-use steady_core::ids::Sha;
-use steady_core::params::Params;
-use steady_core::run::TAGS;
-use steady_core::secrets::{mask, mask_name};
+use steady_core::derive::forge::update::{ForgePull, News};
+use steady_core::derive::forge::{BuildFact, Fact, JobFact, Place, StatusFact};
+use steady_core::model::enums::{Forge, PullState, RunState};
+use steady_core::model::ids::Sha;
+use steady_core::model::params::Params;
+use steady_core::model::run::TAGS;
+use steady_core::model::time::Time;
+use steady_core::text::secrets::{mask, mask_name};
 use steady_core::text::{clean_name, first_line};
-use steady_core::time::Time;
-use steady_core::words::{Forge, PullState, RunState};
-use steady_store::{ForgePull, News};
 
 use super::Repository;
 

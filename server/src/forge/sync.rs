@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use steady_core::ids::{ProjectId, ProjectName};
-use steady_core::time::{DAY_MS, MINUTE_MS, Time, Window};
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::{ProjectId, ProjectName};
+use steady_core::model::time::{DAY_MS, MINUTE_MS, Time, Window};
 use steady_store::{Errand, Learning, Store};
 
 use super::api::{Api, Asked, ForgeError};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use steady_core::ids::Sha;
-use steady_core::time::Time;
+use steady_core::model::ids::Sha;
+use steady_core::model::time::Time;
 
 use super::api::Asked;
 use super::payloads::{sha, text};

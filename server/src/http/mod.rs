@@ -25,25 +25,25 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::{from_fn, from_fn_with_state, map_response, map_response_with_state};
 use axum::response::Response;
 use futures_util::StreamExt;
-use steady_core::ids::{ProjectId, ProjectName};
-use steady_core::time::Time;
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::ids::{ProjectId, ProjectName};
+use steady_core::model::time::Time;
 use steady_store::{Project, Store, Submission, Written};
 use tokio::sync::{Notify, watch};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 
-pub use clients::Client;
-pub use error::{ErrorBody, WebError, WebResult};
-pub use form::{FORMS, Fields, Posted, json};
-pub use query::Here;
-
-use crate::access::{self, Access, Caller};
+use crate::access::{Access, Caller};
 use crate::config::Config;
 use crate::judging::Dockets;
 use crate::lease::Lease;
 use crate::locking::lock;
-use crate::{api, pages};
+use crate::{access, api, pages};
+
+pub use clients::Client;
+pub use error::{ErrorBody, WebError, WebResult};
+pub use form::{FORMS, Fields, Posted, json};
+pub use query::Here;
 
 #[derive(Clone)]
 pub struct App(Arc<Shared>);

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use axum::extract::{FromRequestParts, OriginalUri, Path};
 use axum::http::header;
 use axum::http::request::Parts;
-use steady_core::ids::ProjectName;
+use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
 
 use super::{App, WebError, WebResult};

@@ -1,7 +1,7 @@
 //! A badge: a label and one word, as SVG.
 
+use steady_core::model::enums::{Health, Readiness};
 use steady_core::text::shorten;
-use steady_core::words::{Health, Readiness};
 
 const LABEL_CHARS: usize = 40;
 const PADDING: usize = 6;

@@ -1,10 +1,10 @@
 //! What may merge or ship: a commit, with those of its runs that bear on the question.
 
-use steady_core::gate::Asker;
-use steady_core::ids::Sha;
-use steady_core::readiness::{Assessment, Judged};
-use steady_core::time::Time;
-use steady_core::words::Readiness;
+use steady_core::model::enums::Readiness;
+use steady_core::model::ids::Sha;
+use steady_core::model::time::Time;
+use steady_core::verdict::gate::Asker;
+use steady_core::verdict::readiness::{Assessment, Judged};
 
 use crate::answers::{CommitRuns, PullRuns, Scope};
 use crate::http::WebResult;

@@ -6,16 +6,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use steady_core::analysis::Failure;
 use steady_core::digest::Digest;
-use steady_core::ids::JobId;
-use steady_core::judge::Failure;
-use steady_core::markdown::{code, sentence};
-use steady_core::prose::{count, list, number};
-use steady_core::run::Run;
-use steady_core::target::on_targets;
-use steady_core::testedness::Testedness;
+use steady_core::model::enums::{Cause, Readiness};
+use steady_core::model::ids::JobId;
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
+use steady_core::model::target_coverage::Testedness;
 use steady_core::text::first_line;
-use steady_core::words::{Cause, Readiness};
+use steady_core::text::format::{count, list, number};
+use steady_core::text::markdown::{code, sentence};
 
 use super::Ruling;
 use crate::answers::{Scope, Tests};

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steady_app::{Item, Link, Mark, spans};
-use steady_core::judge::Failure;
-use steady_core::prose::{count, count_and_verb, list};
-use steady_core::target::{Target, on_targets};
+use steady_core::analysis::Failure;
+use steady_core::model::enums::{AlertEvent, Cause, Health};
+use steady_core::model::target::{Target, on_targets};
+use steady_core::text::format::{count, count_and_verb, list};
 use steady_core::text::shorten;
-use steady_core::words::{AlertEvent, Cause, Health};
 
 use super::frame::{target_name, test_name};
 use super::regressions;

@@ -6,9 +6,9 @@ use steady_app::{
     Body, Cell, Column, ColumnGroup, Control, Grid, GridRow, Heading, Lead, Link, Mark, Panel,
     Section, Tab, spans,
 };
-use steady_core::ids::JobId;
-use steady_core::prose::count;
-use steady_core::target::Target;
+use steady_core::model::ids::JobId;
+use steady_core::model::target::Target;
+use steady_core::text::format::count;
 
 use super::frame::{commit_title, dotted};
 use super::{PageResult, regressions};

@@ -5,9 +5,9 @@ use steady_app::{
     Banner, Body, Content, Control, Heading, Link, Mark, Panel, Section, Tab, Table, TableRow,
     spans,
 };
-use steady_core::changes::Change;
-use steady_core::prose::{count, duration, number};
-use steady_core::results::TestResult;
+use steady_core::model::results::TestResult;
+use steady_core::text::format::{count, duration, number};
+use steady_core::verdict::changes::Change;
 
 use super::PageResult;
 use super::failures::cause_name;

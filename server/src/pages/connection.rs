@@ -4,7 +4,7 @@ use steady_app::{
     Banner, Body, Content, Figure, Heading, Item, Link, Mark, Panel, Section, Step, Tab, Table,
     spans,
 };
-use steady_core::prose::{count, number};
+use steady_core::text::format::{count, number};
 use steady_core::text::{clean_text, shorten};
 use steady_store::Store;
 
@@ -194,10 +194,10 @@ async fn latest_writes(scope: &Scope) -> WebResult<Panel> {
 
 fn webhook(scope: &Scope, repository: &Repository) -> Panel {
     let events = match repository.forge {
-        steady_core::words::Forge::Github => {
+        steady_core::model::enums::Forge::Github => {
             "check runs, merge groups, pull requests, pushes, statuses, workflow jobs and workflow runs"
         }
-        steady_core::words::Forge::Gitea => {
+        steady_core::model::enums::Forge::Gitea => {
             "pushes, pull requests, statuses, workflow runs and workflow jobs"
         }
     };

@@ -7,13 +7,13 @@ use steady_app::{
     Body, ChartStyle, Content, Control, Figure, Heading, Link, Panel, Section, Series, Tab, Table,
     Unit, spans,
 };
-use steady_core::judge::{Outage, Placed, Wait};
-use steady_core::prose::{count, duration, number};
-use steady_core::run::Run;
+use steady_core::analysis::{Outage, Placed, Wait};
+use steady_core::model::enums::{Cause, Readiness};
+use steady_core::model::run::Run;
+use steady_core::model::target::Target;
+use steady_core::model::time::{DAY_MS, Time, Window};
 use steady_core::stats::Spread;
-use steady_core::target::Target;
-use steady_core::time::{DAY_MS, Time, Window};
-use steady_core::words::{Cause, Readiness};
+use steady_core::text::format::{count, duration, number};
 
 use super::PageResult;
 use super::failures::cause_name;

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashMap};
 use steady_app::{
     Body, ChartStyle, Content, Heading, Link, Panel, Section, Series, Tab, Table, Unit, spans,
 };
-use steady_core::ids::{JobId, RunId, TestId};
-use steady_core::prose::{count, duration, number};
-use steady_core::run::Run;
+use steady_core::model::ids::{JobId, RunId, TestId};
+use steady_core::model::run::Run;
+use steady_core::model::target::{Target, on_targets};
 use steady_core::stats::Spread;
-use steady_core::target::{Target, on_targets};
+use steady_core::text::format::{count, duration, number};
 use steady_core::text::shorten;
 use steady_store::{RunQuery, TestQuery};
 

@@ -6,12 +6,13 @@ use steady_app::{
     Banner, Body, Cell, Content, Control, Heading, Link, Mark, Panel, Section, Span, Step, Tab,
     Table, spans,
 };
+use steady_core::expectations::imported::ListEntry;
 use steady_core::expectations::{EVERYWHERE, Kind};
-use steady_core::prose::{count, count_and_verb, list, number};
-use steady_core::target::{Target, on_targets};
+use steady_core::model::target::{Target, on_targets};
+use steady_core::model::test::Test;
+use steady_core::model::time::{DAY_MS, Time};
+use steady_core::text::format::{count, count_and_verb, list, number};
 use steady_core::text::shorten;
-use steady_core::time::{DAY_MS, Time};
-use steady_store::{ListEntry, Test};
 
 use super::PageResult;
 use super::frame::{capitalised, dotted, suite_name, target_name};

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use steady_app::{Body, Item, Link, Log, Mark, Panel, Span, spans};
-use steady_core::faults::{Blame, Diagnosis};
-use steady_core::ids::TestId;
-use steady_core::judge::{Failure, Reason, Row};
-use steady_core::junit::FailureText;
-use steady_core::prose::{count, count_and_verb, number};
-use steady_core::run::Run;
-use steady_core::target::on_targets;
+use steady_core::analysis::{Failure, Reason, Row};
+use steady_core::model::diagnosis::{Blame, Diagnosis};
+use steady_core::model::enums::Cause;
+use steady_core::model::ids::TestId;
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
+use steady_core::parse::junit::FailureText;
+use steady_core::text::format::{count, count_and_verb, number};
 use steady_core::text::{clean_text, shorten};
-use steady_core::words::Cause;
 
 use super::frame::dotted;
 use crate::answers::{Scope, Tests};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use steady_app::{Choice, Control, Link};
-use steady_core::judge::WINDOW_DAYS;
-use steady_core::time::Window;
+use steady_core::analysis::WINDOW_DAYS;
+use steady_core::model::time::Window;
 
 use super::frame::target_name;
 use crate::answers::Scope;

@@ -9,13 +9,13 @@ use steady_app::{
     Body, Chart, ChartStyle, Content, Control, Figure, Heading, Link, Panel, Section, Series, Tab,
     Table, Unit, spans,
 };
-use steady_core::ids::JobId;
-use steady_core::judge::{Cost, Flaking, Hit, InJob, Ix, Origin, Subject};
-use steady_core::prose::{count, duration, number, percent};
+use steady_core::analysis::{Cost, Flaking, Hit, InJob, Ix, Origin, Subject};
+use steady_core::model::enums::TestState;
+use steady_core::model::ids::JobId;
+use steady_core::model::target::{Target, on_targets};
+use steady_core::model::time::{Time, Window};
 use steady_core::stats::Rate;
-use steady_core::target::{Target, on_targets};
-use steady_core::time::{Time, Window};
-use steady_core::words::TestState;
+use steady_core::text::format::{count, duration, number, percent};
 
 use super::PageResult;
 use super::frame::{day, dotted, target_name};
@@ -96,7 +96,7 @@ async fn rank(scope: &Scope, window: Window) -> WebResult<Ranking<'_>> {
         .filter(|flaking| flaking.state == state || scope.here.text("state") == "all")
     {
         let recent: Vec<Hit> = flaking.flakes().filter(is_recent).copied().collect();
-        if !recent.is_empty() || window.days >= steady_core::judge::WINDOW_DAYS {
+        if !recent.is_empty() || window.days >= steady_core::analysis::WINDOW_DAYS {
             let row = rows
                 .entry(subject(&flaking))
                 .or_insert(Ranked { jobs: Vec::new(), cost: Cost::default() });

@@ -2,14 +2,15 @@
 
 use axum::response::Html;
 use steady_app::{Control, Heading, Link, Navigation, Page, Section, Span, Tab, spans};
-use steady_core::ids::{JobId, TestId};
-use steady_core::job::Job;
-use steady_core::judge::Runner;
-use steady_core::prose::duration;
-use steady_core::signature::Signature;
-use steady_core::target::Target;
-use steady_core::time::Time;
-use steady_store::{Commit, Test};
+use steady_core::analysis::Runner;
+use steady_core::model::commit::Commit;
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::job::Job;
+use steady_core::model::signature::Signature;
+use steady_core::model::target::Target;
+use steady_core::model::test::Test;
+use steady_core::model::time::Time;
+use steady_core::text::format::duration;
 
 use super::PageResult;
 use crate::answers::{Scope, Tests, runner_page};

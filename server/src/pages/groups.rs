@@ -4,20 +4,20 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use steady_app::{Body, Content, Heading, Link, Mark, Panel, Section, Tab, Table, spans};
-use steady_core::ids::{JobId, TestId};
-use steady_core::judge::{Placed, Row, Subject};
-use steady_core::junit::FailureText;
-use steady_core::markdown::code;
-use steady_core::prose::{count, number};
-use steady_core::target::on_targets;
+use steady_core::analysis::{Placed, Row, Subject};
+use steady_core::model::enums::Cause;
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::target::on_targets;
+use steady_core::model::time::Time;
+use steady_core::parse::junit::FailureText;
+use steady_core::text::format::{count, number};
+use steady_core::text::markdown::code;
 use steady_core::text::shorten;
-use steady_core::time::Time;
-use steady_core::words::Cause;
 
-use super::failures::{self, cause_name};
+use super::failures::cause_name;
 use super::flaky::{chart, per_day, target_tags};
 use super::frame::{day, dotted, moment, suite_name};
-use super::{PageResult, triage};
+use super::{PageResult, failures, triage};
 use crate::answers::{Group, MOST_TEXTS_SEARCHED, Scope};
 use crate::http::WebError;
 

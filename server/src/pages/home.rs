@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::response::Html;
 use steady_app::{Body, Content, Heading, Link, Page, Panel, Section, Step, Table, spans};
-use steady_core::prose::{bytes, number};
+use steady_core::text::format::{bytes, number};
 use steady_store::DatabaseSize;
 
 use super::PageResult;

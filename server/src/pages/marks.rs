@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use steady_app::{Cell, Mark};
-use steady_core::ids::{JobId, RunId, TestId};
-use steady_core::judge::{Findings, Reason, Subject, Trust};
-use steady_core::prose::{count, number};
-use steady_core::readiness::missing_shards;
-use steady_core::results::ResultSet;
-use steady_core::run::Run;
-use steady_core::words::{Cause, RunState, Verdict};
-use steady_store::Commit;
+use steady_core::analysis::{Findings, Reason, Subject, Trust};
+use steady_core::model::commit::Commit;
+use steady_core::model::enums::{Cause, RunState, Verdict};
+use steady_core::model::ids::{JobId, RunId, TestId};
+use steady_core::model::job_result::missing_shards;
+use steady_core::model::results::ResultSet;
+use steady_core::model::run::Run;
+use steady_core::text::format::{count, number};
 
 use super::frame::job_key;
 use crate::answers::{CommitRuns, Scope};

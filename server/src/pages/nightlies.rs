@@ -6,11 +6,11 @@ use steady_app::{
     Body, Cell, Column, ColumnGroup, Control, Grid, GridRow, Heading, Lead, Link, Mark, Panel,
     Section, Tab, spans,
 };
-use steady_core::changes::Change;
-use steady_core::ids::JobId;
-use steady_core::prose::{count, number};
-use steady_core::run::Run;
-use steady_core::time::{DAY_MS, Time};
+use steady_core::model::ids::JobId;
+use steady_core::model::run::Run;
+use steady_core::model::time::{DAY_MS, Time};
+use steady_core::text::format::{count, number};
+use steady_core::verdict::changes::Change;
 
 use super::frame::{day, dotted, job_key};
 use super::marks::{runs_mark, runs_of, show_causes};

@@ -3,10 +3,11 @@
 use steady_app::{
     Banner, Body, Content, Control, Heading, Link, Mark, Panel, Section, Span, Tab, Table, spans,
 };
-use steady_core::run::Run;
-use steady_core::target::on_targets;
+use steady_core::model::enums::{Cause, Health, Readiness};
+use steady_core::model::job_result::job_result;
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
 use steady_core::text::shorten;
-use steady_core::words::{Cause, Health, Readiness};
 
 use super::frame::{branch_name, capitalised, commit_title};
 use super::targets::{PASS_RATE_DAYS, STRIP_COMMITS, TargetFacts};
@@ -157,7 +158,7 @@ fn failing_since(scope: &Scope, history: &History, targets: &[TargetHealth<'_>])
         };
         let results = recent.iter().map(|entry| {
             let runs: Vec<&Run> = entry.runs.iter().filter(is_job).collect();
-            let result = (!runs.is_empty()).then(|| steady_core::health::result(&runs)).flatten();
+            let result = (!runs.is_empty()).then(|| job_result(&runs)).flatten();
             match scope.blame(&runs) {
                 Some(Cause::Infra) => None,
                 Some(Cause::Flaky | Cause::Quarantined) => Some(Health::Passing),

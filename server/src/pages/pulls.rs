@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use steady_app::{Body, Content, Control, Heading, Link, Panel, Section, Tab, Table, spans};
-use steady_core::prose::{count, duration};
-use steady_core::readiness::Assessment;
-use steady_core::run::Run;
-use steady_core::testedness::Testedness;
+use steady_core::model::enums::{PullState, Readiness};
+use steady_core::model::run::Run;
+use steady_core::model::target_coverage::Testedness;
+use steady_core::text::format::{count, duration};
 use steady_core::text::shorten;
-use steady_core::words::{PullState, Readiness};
+use steady_core::verdict::readiness::Assessment;
 
 use super::frame::{capitalised, dotted};
 use super::{PageResult, commit};
@@ -37,7 +37,7 @@ fn about(found: &PullRuns) -> String {
     dotted([found.pull.author.as_deref().unwrap_or_default(), state])
 }
 
-fn active_at(runs: &[Run]) -> Option<steady_core::time::Time> {
+fn active_at(runs: &[Run]) -> Option<steady_core::model::time::Time> {
     runs.iter().map(|run| run.active_at).max()
 }
 
@@ -78,7 +78,8 @@ pub async fn list(scope: Scope) -> PageResult {
         let is_open = |run: &Run| {
             jobs.contains(&run.job)
                 && (run.is_failing()
-                    || (run.standing.latest && run.state != steady_core::words::RunState::Passed))
+                    || (run.standing.latest
+                        && run.state != steady_core::model::enums::RunState::Passed))
         };
         runs.iter().any(is_open)
             || scope

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steady_app::{Body, Control, Heading, Item, Link, Mark, Panel, Section, Span, Tab, spans};
-use steady_core::judge::{Regression, SetupChange, Subject};
-use steady_core::prose::{count, count_and_verb, list};
-use steady_core::target::on_targets;
+use steady_core::analysis::{Regression, SetupChange, Subject};
+use steady_core::model::target::on_targets;
+use steady_core::text::format::{count, count_and_verb, list};
 use steady_core::text::shorten;
 
 use super::PageResult;

@@ -1,7 +1,7 @@
 //! `releases`: whether each tracked branch and tag can ship, and the way to compare any two.
 
 use steady_app::{Body, Content, Control, Heading, Link, Panel, Section, Tab, Table, spans};
-use steady_store::Commit;
+use steady_core::model::commit::Commit;
 
 use super::PageResult;
 use super::frame::{branch_name, capitalised, commit_title, dotted};

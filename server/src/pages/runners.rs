@@ -6,12 +6,12 @@ use steady_app::{
     Banner, Body, Cell, ChartStyle, Content, Figure, Heading, Link, Mark, Panel, Section, Series,
     Tab, Table, TableRow, Unit, spans,
 };
-use steady_core::judge::{Ix, Machine, Runner, Trust};
-use steady_core::prose::{count, duration, list, number, percent};
-use steady_core::run::Run;
+use steady_core::analysis::{Ix, Machine, Runner, Trust};
+use steady_core::model::enums::RunnerState;
+use steady_core::model::run::Run;
 use steady_core::stats::{Rate, Spread};
+use steady_core::text::format::{count, duration, list, number, percent};
 use steady_core::text::{first_line, shorten};
-use steady_core::words::RunnerState;
 
 use super::PageResult;
 use super::frame::{day, dotted, moment, target_name};

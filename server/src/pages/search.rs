@@ -2,7 +2,7 @@
 //! or to failure groups if no test has it in its name.
 
 use axum::response::Redirect;
-use steady_core::time::Time;
+use steady_core::model::time::Time;
 use steady_store::TestQuery;
 
 use crate::answers::Scope;

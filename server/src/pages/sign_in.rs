@@ -10,7 +10,7 @@ use steady_app::{
     Account, Banner, Body, Control, Field, FieldKind, Form, Heading, Link, Mark, Page, Panel,
     Section, spans,
 };
-use steady_core::words::TokenScope;
+use steady_core::model::enums::TokenScope;
 
 use super::PageResult;
 use crate::access::cookies::SIGN_IN;

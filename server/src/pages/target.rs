@@ -6,13 +6,13 @@ use steady_app::{
     Banner, Body, ChartStyle, Content, Control, Figure, Heading, Item, Link, Mark, Panel, Section,
     Series, Tab, Table, Unit, spans,
 };
-use steady_core::ids::TestId;
-use steady_core::judge::Trust;
-use steady_core::prose::{count, duration, number, percent};
-use steady_core::run::Run;
+use steady_core::analysis::Trust;
+use steady_core::model::enums::{Cause, Health, RunState, Verdict};
+use steady_core::model::ids::TestId;
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
 use steady_core::stats::{Rate, Spread};
-use steady_core::target::on_targets;
-use steady_core::words::{Cause, Health, RunState, Verdict};
+use steady_core::text::format::{count, duration, number, percent};
 use steady_store::RunQuery;
 
 use super::frame::{branch_name, capitalised, day, dotted, suite_name};

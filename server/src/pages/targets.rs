@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use steady_app::{Body, Card, Content, Heading, Mark, Panel, Section, Tab, Table, TableRow, spans};
-use steady_core::ids::{JobId, RunId};
-use steady_core::judge::Failure;
-use steady_core::prose::{count, number, percent};
+use steady_core::analysis::Failure;
+use steady_core::model::enums::{DeviceOrigin, Health};
+use steady_core::model::ids::{JobId, RunId};
+use steady_core::model::target::Target;
 use steady_core::stats::Rate;
-use steady_core::target::Target;
-use steady_core::words::{DeviceOrigin, Health};
+use steady_core::text::format::{count, number, percent};
 
 use super::PageResult;
 use super::frame::{branch_name, capitalised, dotted};

@@ -5,12 +5,13 @@ use steady_app::{
     Body, Column, ColumnGroup, Control, Grid, GridRow, Heading, Lead, Link, Panel, Section, Tab,
     spans,
 };
-use steady_core::ids::{JobId, TestId};
-use steady_core::judge::TestSet;
-use steady_core::prose::{count, number};
-use steady_core::run::Run;
-use steady_core::target::on_targets;
-use steady_store::{Commit, CommitQuery, TestQuery};
+use steady_core::analysis::TestSet;
+use steady_core::model::commit::Commit;
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
+use steady_core::text::format::{count, number};
+use steady_store::{CommitQuery, TestQuery};
 
 use super::PageResult;
 use super::frame::{commit_title, day, dotted, job_key, suite_name};

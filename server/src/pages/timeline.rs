@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use steady_app::{Body, Chart, ChartStyle, Series, Unit};
-use steady_core::ids::{CommitId, JobId};
-use steady_core::run::Run;
+use steady_core::model::ids::{CommitId, JobId};
+use steady_core::model::run::Run;
+use steady_core::model::time::Window;
 use steady_core::stats::Spread;
-use steady_core::time::Window;
 
 use super::frame::day;
 use crate::answers::Scope;

@@ -6,11 +6,11 @@ use steady_app::{
     Banner, Body, Content, Control, Field, FieldKind, Heading, Link, Mark, Panel, Section, Span,
     Tab, Table, spans,
 };
-use steady_core::junit::FailureText;
-use steady_core::markdown;
-use steady_core::prose::number;
-use steady_core::text::shorten;
-use steady_store::{Saved, TriageNote};
+use steady_core::model::note::TriageNote;
+use steady_core::parse::junit::FailureText;
+use steady_core::text::format::number;
+use steady_core::text::{markdown, shorten};
+use steady_store::Saved;
 
 use super::frame::moment;
 use crate::answers::Scope;

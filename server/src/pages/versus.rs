@@ -7,11 +7,11 @@ use steady_app::{
     Body, Content, Control, Figure, Heading, Link, Mark, Panel, Section, Tab, Table, TableRow,
     spans,
 };
-use steady_core::ids::{RunId, TestId};
-use steady_core::judge::InJob;
-use steady_core::prose::{count, duration, number};
-use steady_core::results::{ResultSet, TestResult};
-use steady_core::words::{TestState, Verdict};
+use steady_core::analysis::InJob;
+use steady_core::model::enums::{TestState, Verdict};
+use steady_core::model::ids::{RunId, TestId};
+use steady_core::model::results::{ResultSet, TestResult};
+use steady_core::text::format::{count, duration, number};
 
 use super::PageResult;
 use super::frame::{branch_name, capitalised, suite_name};

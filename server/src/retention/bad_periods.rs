@@ -1,7 +1,7 @@
 //! Runners' bad periods, in terms that outlive their runs.
 
-use steady_core::judge::{BadPeriod, Findings, Ix, LONGEST_GAP};
-use steady_store::PastBadPeriod;
+use steady_core::analysis::past::PastBadPeriod;
+use steady_core::analysis::{BadPeriod, Findings, Ix, LONGEST_GAP};
 
 pub fn all(findings: &Findings) -> impl Iterator<Item = PastBadPeriod> {
     findings.runners().iter().flat_map(move |runner| {

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use steady_core::analysis::past::PastRegression;
+use steady_core::analysis::trends::{Trouble, job_days, test_days};
+use steady_core::analysis::{Breakage, Findings, Subject};
 use steady_core::digest::Digest;
-use steady_core::ids::{ProjectId, TestId};
-use steady_core::judge::{Breakage, Findings, Subject};
-use steady_core::time::Time;
-use steady_core::trends::{Trouble, job_days, test_days};
-use steady_store::{DayRecord, PastRegression, Result, Store, Test};
+use steady_core::model::ids::{ProjectId, TestId};
+use steady_core::model::test::Test;
+use steady_core::model::time::Time;
+use steady_store::{DayRecord, Result, Store};
 
 use super::bad_periods;
 

@@ -5,14 +5,14 @@ mod chronicle;
 
 use std::time::Duration;
 
-use steady_core::judge::{Findings, Quarantines, Settings};
-use steady_core::retention::{Calendar, DayOfRuns, days_around};
+use steady_core::analysis::calendar::{Calendar, DayOfRuns, days_around};
+use steady_core::analysis::{Findings, Quarantines, Settings};
 use steady_store::{Expiry, Project, Room, Store, Swept};
-
-pub use chronicle::Chronicle;
 
 use crate::http::{App, WebError, WebResult, now};
 use crate::judging;
+
+pub use chronicle::Chronicle;
 
 const INTERVAL: Duration = Duration::from_secs(3600);
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);

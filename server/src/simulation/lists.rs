@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use steady_core::expectations::{Format, Sheet};
-use steady_core::time::{DAY_MS, Time};
+use steady_core::model::time::{DAY_MS, Time};
 
 use super::PROJECT;
 use crate::answers::{Scope, Terms};

@@ -6,14 +6,14 @@ mod suites;
 
 use fastrand::Rng;
 use steady_core::digest::Digest;
-use steady_core::junit::Case;
-use steady_core::params::Params;
-use steady_core::source::Source;
-use steady_core::time::{DAY_MS, MINUTE_MS, Time};
-use steady_core::words::{RunState, SourceKind, Verdict};
+use steady_core::model::enums::{RunState, SourceKind, Verdict};
+use steady_core::model::params::Params;
+use steady_core::model::source::Source;
+use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
+use steady_core::parse::junit::Case;
 use steady_store::Submission;
 
-use self::suites::{Circumstances, NIGHTLY, SUITES, Suite};
+use suites::{Circumstances, NIGHTLY, SUITES, Suite};
 
 pub const PROJECT: &str = "simulated/gpu-libs";
 pub const CONFIG: &str = r#"

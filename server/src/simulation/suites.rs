@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use steady_core::junit::{Case, FailedTry, FailureText};
-use steady_core::words::Verdict;
+use steady_core::model::enums::Verdict;
+use steady_core::parse::junit::{Case, FailedTry, FailureText};
 
 use super::COMMITS;
 

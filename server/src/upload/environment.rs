@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use steady_core::params::Params;
-use steady_core::run::TAGS;
+use steady_core::model::params::Params;
+use steady_core::model::run::TAGS;
 
 use super::git::repository_in;
 

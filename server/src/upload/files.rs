@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::Context;
 use sha2::{Digest, Sha256};
-use steady_core::time::Time;
+use steady_core::model::time::Time;
 use walkdir::WalkDir;
 
 use super::own_secrets::OwnSecrets;

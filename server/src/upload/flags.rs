@@ -2,7 +2,7 @@
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, Error, FromArgMatches};
-use steady_core::params::{PARAMETERS, Parameter, Params, Shape};
+use steady_core::model::params::{PARAMETERS, Parameter, Params, Shape};
 
 pub struct RunFlags(pub Params);
 

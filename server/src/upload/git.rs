@@ -2,9 +2,9 @@
 
 use std::process::{Command, Stdio};
 
-use steady_core::ids::Sha;
-use steady_core::params::Params;
-use steady_core::time::Time;
+use steady_core::model::ids::Sha;
+use steady_core::model::params::Params;
+use steady_core::model::time::Time;
 
 fn git(arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().ok()?;

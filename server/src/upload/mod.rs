@@ -15,23 +15,24 @@ mod spool;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
-use steady_core::devices::same_family;
 use steady_core::digest::Digest;
-use steady_core::ids::ProjectName;
-use steady_core::params::Params;
-use steady_core::prose::count;
-use steady_core::results::Counts;
-use steady_core::words::RunState;
+use steady_core::model::devices::same_family;
+use steady_core::model::enums::RunState;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
+use steady_core::model::results::Counts;
+use steady_core::text::format::count;
 
-use self::environment::{Ci, Variables};
-use self::files::Selection;
-use self::identity::ActionsIdentity;
-use self::own_secrets::OwnSecrets;
-pub use self::remote::{Remote, this_machine};
-pub use self::send::Sender;
-use self::send::Sent;
-use self::spool::Courier;
 use crate::cli::summary;
+use environment::{Ci, Variables};
+use files::Selection;
+use identity::ActionsIdentity;
+use own_secrets::OwnSecrets;
+use send::Sent;
+use spool::Courier;
+
+pub use remote::{Remote, this_machine};
+pub use send::Sender;
 
 #[derive(clap::Args)]
 #[command(

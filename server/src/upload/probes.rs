@@ -1,8 +1,8 @@
 //! Reads what vendors' tools and drivers say about the GPUs of this machine.
 
 use serde_json::Value;
-use steady_core::devices::describe;
-use steady_core::job_name::device_in;
+use steady_core::model::devices::describe;
+use steady_core::model::vocabulary::device_in;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Gpu {

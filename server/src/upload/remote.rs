@@ -1,11 +1,11 @@
 //! The server, the project and the machine, for commands that find them as `upload` does.
 
-use steady_core::target::Target;
+use steady_core::model::target::Target;
 use url::Url;
 
-use super::environment::{self, Variables};
+use super::environment::Variables;
 use super::send::Sender;
-use super::{gpu, project};
+use super::{environment, gpu, project};
 
 #[derive(clap::Args)]
 pub struct Remote {

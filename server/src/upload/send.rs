@@ -9,9 +9,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::header::CONTENT_LENGTH;
 use reqwest::{Body, Client, Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
-use steady_core::ids::ProjectName;
-use steady_core::params::Params;
-use steady_core::results::Counts;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
+use steady_core::model::results::Counts;
 use steady_core::text::{clean_name, shorten};
 use url::Url;
 

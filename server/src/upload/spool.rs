@@ -3,15 +3,16 @@
 //! They are sent in order, and no new one overtakes them: a run would read as finished before its
 //! earlier reports had come. A file is a line of JSON and then the body. It holds no token.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
-use steady_core::params::Params;
-use steady_core::prose::count;
-use steady_core::words::RunState;
+use steady_core::model::enums::RunState;
+use steady_core::model::params::Params;
+use steady_core::text::format::count;
 
 use super::send::{Away, NO_REPORT, Sender, Sent, Stored};
 use crate::http::now;

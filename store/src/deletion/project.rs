@@ -1,10 +1,11 @@
 //! Deletes a project. Its id is never used again, so nothing that a server remembers under that
 //! id can pass for a later project of the same name.
 
-use steady_core::ids::ProjectId;
+use steady_core::model::ids::ProjectId;
 
-use crate::catalogue::{self, Table};
-use crate::value::args;
+use crate::db::catalogue;
+use crate::db::catalogue::Table;
+use crate::db::value::args;
 use crate::{Result, Store};
 
 /// How a table's rows are known to be a project's. Rows that are found through others go first.

@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use steady_core::derive::join::join;
+use steady_core::derive::rules::Rule;
 use steady_core::digest::Digest;
-use steady_core::ids::{CommitId, JobId, ProjectId, RunId, SourceId};
-use steady_core::join::join;
-use steady_core::rules::Rule;
-use steady_core::source::Source;
+use steady_core::model::ids::{CommitId, JobId, ProjectId, RunId, SourceId};
+use steady_core::model::source::Source;
 
 use crate::db::Db;
-use crate::derive::Derivation;
+use crate::db::value::{Row, args};
+use crate::history::{commits, sources};
+use crate::ingest::derive::Derivation;
 use crate::retention::sweep;
-use crate::value::{Row, args};
-use crate::{Result, Store, commits, sources};
+use crate::{Result, Store};
 
 impl Store {
     /// What names each run of a commit in every database: the least key of its sources.

@@ -6,17 +6,18 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
-use steady_core::ids::{CommitId, ProjectId};
-use steady_core::rules::Rule;
-use steady_core::secrets::MASK;
+use steady_core::derive::rules::Rule;
+use steady_core::model::ids::{CommitId, ProjectId};
+use steady_core::text::secrets::MASK;
 
 use super::project::{owned_by, owner_of};
-use crate::catalogue::{self, Kind};
-use crate::db::Db;
-use crate::derive::Derivation;
-use crate::masking::PROSE;
-use crate::value::{Row, args};
-use crate::{Error, Result, Store, TestQuery, projects};
+use crate::db::catalogue::Kind;
+use crate::db::value::{Row, args};
+use crate::db::{Db, catalogue};
+use crate::history::projects;
+use crate::ingest::derive::Derivation;
+use crate::ingest::masking::PROSE;
+use crate::{Error, Result, Store, TestQuery};
 
 /// Tables and columns of JSON, with the fields that are prose, or none if all are.
 const JSON: [(&str, &str, &[&str]); 5] = [

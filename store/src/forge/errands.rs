@@ -1,10 +1,10 @@
 //! What is still to be asked of a forge. An errand that is done stays, so that it is not run again
 //! until its subject changes; that is also how a sync resumes.
 
-use steady_core::ids::{ProjectId, Sha};
-use steady_core::time::Time;
+use steady_core::model::ids::{ProjectId, Sha};
+use steady_core::model::time::Time;
 
-use crate::value::{Row, ToValue, Value, args};
+use crate::db::value::{Row, ToValue, Value, args};
 use crate::{Result, Store};
 
 #[derive(Clone, Debug)]

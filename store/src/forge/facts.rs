@@ -1,42 +1,25 @@
 //! Facts about commits and pulls, and the checks that are derived from them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use steady_core::derive::forge;
+use steady_core::derive::forge::Fact;
+use steady_core::derive::forge::update::{ForgePull, News};
+use steady_core::derive::rules::Rule;
 use steady_core::digest::Digest;
-use steady_core::forge::{self, Fact};
-use steady_core::ids::{ProjectId, Sha};
-use steady_core::params::Params;
-use steady_core::rules::Rule;
-use steady_core::source::Source;
-use steady_core::time::Time;
-use steady_core::words::{Forge, PullState};
+use steady_core::model::commit::Commit;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::{ProjectId, Sha};
+use steady_core::model::params::Params;
+use steady_core::model::source::Source;
+use steady_core::model::time::Time;
 
+use crate::db::value::{Row, ToValue, Value, args};
 use crate::db::{Db, placeholders};
 use crate::deletion::run::deleted_identities;
-use crate::derive::Derivation;
-use crate::value::{Row, ToValue, Value, args};
-use crate::{Commit, Error, Result, Store, commits, sources};
-
-/// What one delivery or one reply said.
-#[derive(Debug, Default)]
-pub struct News {
-    /// For each commit, its parent, title and time where given, and the facts about it.
-    pub commits: BTreeMap<Sha, (Params, Vec<Fact>)>,
-    pub pulls: Vec<ForgePull>,
-    pub default_branch: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct ForgePull {
-    pub number: u32,
-    pub title: Option<String>,
-    pub author: Option<String>,
-    pub state: PullState,
-    pub head: Sha,
-    pub base_branch: Option<String>,
-    pub merged_at: Option<Time>,
-    pub updated_at: Time,
-}
+use crate::history::{commits, sources};
+use crate::ingest::derive::Derivation;
+use crate::{Error, Result, Store};
 
 #[derive(Clone, Copy)]
 pub struct Learning<'a> {

@@ -1,10 +1,10 @@
 //! Webhook deliveries, stored before they are answered and deleted once they are processed.
 
-use steady_core::ids::ProjectId;
-use steady_core::time::Time;
+use steady_core::model::ids::ProjectId;
+use steady_core::model::time::Time;
 
 use super::notes;
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
 use crate::{Result, Store};
 
 #[derive(Debug)]

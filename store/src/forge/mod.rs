@@ -10,7 +10,7 @@ mod visibility;
 mod writes;
 
 pub use errands::{Errand, ErrandCounts};
-pub use facts::{ForgePull, Learning, News};
+pub use facts::Learning;
 pub use inbox::Delivery;
 pub use notes::Note;
 pub use replies::CachedReply;

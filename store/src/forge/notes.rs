@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use steady_core::ids::ProjectId;
-use steady_core::time::Time;
+use steady_core::model::ids::ProjectId;
+use steady_core::model::time::Time;
 
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
 use crate::{Result, Store};
 
 pub const SAVE: &str =

@@ -1,9 +1,9 @@
 //! A forge's replies with their ETags, so that asking again costs no quota.
 
-use steady_core::ids::ProjectId;
-use steady_core::time::{DAY_MS, Time};
+use steady_core::model::ids::ProjectId;
+use steady_core::model::time::{DAY_MS, Time};
 
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
 use crate::{Error, Result, Store};
 
 /// The addresses of listings hold a date, so old ones are never asked for again.

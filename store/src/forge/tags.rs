@@ -1,8 +1,8 @@
 //! The repository's tags, each with the commit that it names.
 
-use steady_core::ids::{ProjectId, Sha};
+use steady_core::model::ids::{ProjectId, Sha};
 
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
 use crate::{Result, Store};
 
 impl Store {

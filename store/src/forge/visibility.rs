@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use steady_core::ids::{ProjectId, ProjectName};
-use steady_core::time::Time;
+use steady_core::model::ids::{ProjectId, ProjectName};
+use steady_core::model::time::Time;
 
 use super::notes::SAVE;
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
 use crate::{Result, Store};
 
 /// The note holds the address of a public repository, and is empty for a private one.

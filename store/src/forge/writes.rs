@@ -1,10 +1,10 @@
 //! What Steady has written to a forge, and the re-runs that it has asked for.
 
-use steady_core::ids::{ProjectId, Sha};
-use steady_core::time::{DAY_MS, Time};
+use steady_core::model::ids::{ProjectId, Sha};
+use steady_core::model::time::{DAY_MS, Time};
 
+use crate::db::value::{Row, args};
 use crate::db::{Db, placeholders};
-use crate::value::{Row, args};
 use crate::{Result, Store};
 
 /// Longer than verdicts go on changing, and than a forge lets a build be run again.

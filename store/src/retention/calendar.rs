@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use steady_core::ids::ProjectId;
-use steady_core::retention::{Calendar, DayOfRuns, RecordedDay, start_of};
-use steady_core::run::Run;
-use steady_core::time::Time;
+use steady_core::analysis::calendar::{Calendar, DayOfRuns, RecordedDay, start_of};
+use steady_core::model::ids::ProjectId;
+use steady_core::model::run::Run;
+use steady_core::model::time::Time;
 
 use super::DAY_OF_RUN;
-use crate::value::{Row, args};
-use crate::{Result, Store, runs};
+use crate::db::value::{Row, args};
+use crate::history::runs;
+use crate::{Result, Store};
 
 /// Runs are indexed by job and time.
 pub(super) const OF_PROJECT: &str = "job_id IN (SELECT id FROM jobs WHERE project_id = $1)";

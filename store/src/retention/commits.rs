@@ -6,16 +6,17 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use steady_core::ids::{CommitId, ProjectId, SourceId};
-use steady_core::judge::Settings;
-use steady_core::retention::{Calendar, Horizons, start_of};
-use steady_core::run::MERGE_QUEUE;
-use steady_core::time::Time;
+use steady_core::analysis::Settings;
+use steady_core::analysis::calendar::{Calendar, Horizons, start_of};
+use steady_core::model::ids::{CommitId, ProjectId, SourceId};
+use steady_core::model::run::MERGE_QUEUE;
+use steady_core::model::time::Time;
 
-use super::{DAY_OF_RUN, commit_and_rest, sweep};
-use crate::db::Db;
-use crate::value::{Row, args};
-use crate::{Result, Store, projects, pulls};
+use super::{DAY_OF_RUN, sweep};
+use crate::db::value::{Row, args};
+use crate::db::{Db, commit_and_rest};
+use crate::history::{projects, pulls};
+use crate::{Result, Store};
 
 const COMMITS_PER_QUERY: usize = 500;
 const COMMITS_PER_TRANSACTION: usize = 8;

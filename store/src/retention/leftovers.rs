@@ -1,9 +1,9 @@
 //! Deletes what expires beside commits.
 
-use steady_core::ids::ProjectId;
-use steady_core::retention::{Horizons, start_of};
+use steady_core::analysis::calendar::{Horizons, start_of};
+use steady_core::model::ids::ProjectId;
 
-use crate::value::args;
+use crate::db::value::args;
 use crate::{Result, Store};
 
 const ERRANDS_PER_TRANSACTION: u32 = 2000;

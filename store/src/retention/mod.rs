@@ -12,21 +12,9 @@ pub(crate) mod sweep;
 mod texts;
 mod trends;
 
-use std::time::Instant;
-
 pub use commits::Expiry;
-pub use recording::{DayRecord, PastBadPeriod, PastRegression};
+pub use recording::DayRecord;
 pub use sweep::Swept;
-
-use crate::Result;
-use crate::db::Db;
 
 /// The day of a run. SQL's division rounds towards zero, which is wrong before 1970.
 const DAY_OF_RUN: &str = "((at - (at % 86400000 + 86400000) % 86400000) / 86400000)";
-
-/// Waits as long as the transaction took, so that uploads keep at least half of the lock.
-pub(crate) async fn commit_and_rest(db: Db, began: Instant) -> Result<()> {
-    db.commit().await?;
-    tokio::time::sleep(began.elapsed()).await;
-    Ok(())
-}

@@ -6,15 +6,16 @@
 
 use std::collections::HashSet;
 
+use steady_core::analysis::TestSet;
 use steady_core::digest::Digest;
-use steady_core::ids::{ProjectId, SourceId, TestId};
-use steady_core::judge::TestSet;
+use steady_core::model::ids::{ProjectId, SourceId, TestId};
 
 use super::sweep::Unused;
-use crate::block_format::{TESTS_PER_BLOCK, decode};
 use crate::db::Db;
-use crate::tests::{self, FREED_KEY, TESTS_PER_PAGE};
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
+use crate::encoding::block_format::{TESTS_PER_BLOCK, decode};
+use crate::history::test_names;
+use crate::history::test_names::{FREED_KEY, TESTS_PER_PAGE};
 use crate::{Project, Result, Store};
 
 const PAGES_PER_TRANSACTION: usize = 100;
@@ -27,7 +28,7 @@ impl UnusedNames {
     pub async fn all(db: &mut Db, project: ProjectId) -> Result<Self> {
         let (mut named, mut next_page) = (TestSet::new(), 0);
         loop {
-            let pages = tests::key_pages(db, project, next_page).await?;
+            let pages = test_names::key_pages(db, project, next_page).await?;
             if pages.is_empty() {
                 return Ok(Self(named));
             }
@@ -90,7 +91,7 @@ impl Unused for UnusedNames {
         for _ in 0..PAGES_PER_TRANSACTION {
             let Some(number) = self.0.min().map(|first| first / TESTS_PER_PAGE) else { break };
             let is_unused = |id: TestId, key| self.0.contains(id.0) && !noted.contains(&Some(key));
-            freed += tests::free(db, project, number, is_unused).await?;
+            freed += test_names::free(db, project, number, is_unused).await?;
             self.0.remove_range(..(number + 1) * TESTS_PER_PAGE);
         }
         let sql = "UPDATE projects SET freed_tests = freed_tests + $2 WHERE id = $1";

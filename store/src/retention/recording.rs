@@ -4,67 +4,20 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use steady_core::analysis::calendar::{DayOfRuns, start_of};
+use steady_core::analysis::past::{PastBadPeriod, PastRegression};
+use steady_core::analysis::trends::{Tally, Trouble};
+use steady_core::analysis::{Folio, Ledger};
 use steady_core::digest::Digest;
-use steady_core::ids::{CommitId, JobId, ProjectId, Sha};
-use steady_core::judge::{Folio, Ledger};
-use steady_core::retention::{DayOfRuns, start_of};
-use steady_core::time::Time;
-use steady_core::trends::{Tally, Trouble};
+use steady_core::model::ids::{CommitId, JobId, ProjectId};
 
 use super::calendar::OF_PROJECT;
-use super::commit_and_rest;
-use crate::db::Db;
-use crate::value::{Row, ToValue, Value, args};
-use crate::{Result, Store, Test};
+use crate::db::value::{Row, ToValue, Value, args};
+use crate::db::{Db, commit_and_rest};
+use crate::{Result, Store};
 
 const COMMITS_PER_QUERY: usize = 200;
 const FOLLOW_UPS_PER_TRANSACTION: usize = 100;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PastRegression {
-    pub branch: String,
-    pub job: JobId,
-    /// Both are `None` for a job that broke as a whole.
-    pub suite: Option<String>,
-    pub name: Option<String>,
-    /// As in `Test`.
-    pub original_key: Option<Digest>,
-    pub last_good: Sha,
-    pub first_bad: Sha,
-    /// Of the first bad commit.
-    pub title: Option<String>,
-    pub broke_at: Time,
-    pub last_failed_at: Time,
-    pub fixed_by: Option<Sha>,
-    pub fixed_at: Option<Time>,
-}
-
-impl PastRegression {
-    /// Its id may have been freed, so only its names and key mean anything.
-    pub fn test(&self) -> Option<Test> {
-        let (suite, name) = self.suite.clone().zip(self.name.clone())?;
-        Some(Test { suite, name, original_key: self.original_key, ..Test::default() })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PastBadPeriod {
-    pub runner: String,
-    /// One that it ran, which gives its target.
-    pub job: JobId,
-    pub began_at: Time,
-    pub last_dirty_at: Time,
-    /// Clean runs have followed.
-    pub ended: bool,
-    pub runs: u64,
-    pub dirty_runs: u64,
-}
-
-impl PastBadPeriod {
-    pub fn ended_at(&self) -> Option<Time> {
-        self.ended.then_some(self.last_dirty_at)
-    }
-}
 
 /// Summaries are by tracked branch. Judgements belong to the day on which they began.
 #[derive(Debug, Default)]

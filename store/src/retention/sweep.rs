@@ -5,12 +5,12 @@
 
 use std::time::Instant;
 
-use steady_core::ids::{ProjectId, SourceId};
+use steady_core::model::ids::{ProjectId, SourceId};
 
 use super::names::UnusedNames;
 use super::texts::UnusedTexts;
-use crate::db::Db;
-use crate::value::args;
+use crate::db::value::args;
+use crate::db::{Db, commit_and_rest};
 use crate::{Result, Store};
 
 const SOURCES_PER_QUERY: usize = 100;
@@ -63,7 +63,7 @@ impl Store {
             let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
             seen = catch_up(&mut db, project, seen, &mut unused).await?;
             deleted += unused.delete_some(&mut db, project).await?;
-            super::commit_and_rest(db, began).await?;
+            commit_and_rest(db, began).await?;
         }
         Ok(deleted)
     }

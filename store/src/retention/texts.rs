@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use steady_core::digest::Digest;
-use steady_core::ids::{ProjectId, SourceId};
+use steady_core::model::ids::{ProjectId, SourceId};
 
 use super::sweep::Unused;
 use crate::Result;
 use crate::db::Db;
-use crate::value::{Row, args};
+use crate::db::value::{Row, args};
 
 /// Each round reads all the failed tries, and holds this many keys in memory.
 const TEXTS_PER_ROUND: usize = 1_000_000;

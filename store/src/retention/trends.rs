@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use steady_core::analysis::past::{PastBadPeriod, PastRegression};
+use steady_core::analysis::trends::{Tally, Trouble};
 use steady_core::digest::Digest;
-use steady_core::ids::{JobId, ProjectId};
-use steady_core::job::Jobs;
-use steady_core::trends::{Tally, Trouble};
+use steady_core::model::ids::{JobId, ProjectId};
+use steady_core::model::job::Jobs;
 
-use super::{PastBadPeriod, PastRegression};
-use crate::value::{Row, args};
-use crate::{Result, Store, jobs};
+use crate::db::value::{Row, args};
+use crate::history::jobs;
+use crate::{Result, Store};
 
 const SUMMED: [&str; 8] = [
     "runs",

@@ -7,9 +7,9 @@ use sqlx::{AssertSqlSafe, Row as _};
 
 use super::file_format::{Cell, Record, Writer};
 use super::{Purpose, Result, TransferError, connect};
-use crate::catalogue::{self, Kind, Table};
-use crate::db::{Db, Pools};
-use crate::value::args;
+use crate::db::catalogue::{Kind, Table};
+use crate::db::value::args;
+use crate::db::{Db, Pools, catalogue};
 
 /// Returns how many rows were written.
 pub async fn export(location: &str, to: impl Write) -> Result<u64> {

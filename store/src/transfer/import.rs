@@ -2,14 +2,15 @@
 //!
 //! The tables are made as the exporting version had them, and migrated once they are full.
 
-use std::io::{self, BufReader, Read, Seek};
+use std::io;
+use std::io::{BufReader, Read, Seek};
 
 use super::file_format::{Cell, Reader, Record};
 use super::{Purpose, Result, TransferError, connect};
-use crate::catalogue::{self, Column, Kind, Table};
-use crate::db::{Db, Pools};
-use crate::open::{MIGRATIONS, explain, migrator};
-use crate::value::{Value, args};
+use crate::db::catalogue::{Column, Kind, Table};
+use crate::db::open::{MIGRATIONS, explain, migrator};
+use crate::db::value::{Value, args};
+use crate::db::{Db, Pools, catalogue};
 use crate::{Durability, Store};
 
 const ROWS_PER_INSERT: usize = 200;

@@ -13,13 +13,13 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteAutoVacuum, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection};
 
+use crate::Error;
+use crate::db::open::{is_postgres, sqlite_options};
+use crate::db::value::args;
+use crate::db::{Pools, catalogue};
+
 pub use export::export;
 pub use import::import;
-
-use crate::db::Pools;
-use crate::open::{is_postgres, sqlite_options};
-use crate::value::args;
-use crate::{Error, catalogue};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TransferError {

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use clap::Subcommand;
 use reqwest::Method;
 use steady_core::expectations::{Format, Kind, Listing, read_sheets};
-use steady_core::prose::{count, number};
+use steady_core::text::format::{count, number};
 
 use crate::api::{ListFiles, ListsStored, QuarantinesStored};
 use crate::upload::Remote;

@@ -2,8 +2,8 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use steady_core::ids::Sha;
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::Sha;
 
 use super::{OWN_ACCOUNT, Outcome, Writer};
 use crate::forge::api::{Asked, ForgeError};

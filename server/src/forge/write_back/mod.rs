@@ -16,20 +16,20 @@ use std::time::{Duration, Instant};
 
 use reqwest::Method;
 use serde_json::Value;
-use steady_core::ids::{ProjectId, ProjectName, Sha};
-use steady_core::prose::count;
-use steady_core::time::{MINUTE_MS, Time};
+use steady_core::model::ids::{ProjectId, ProjectName, Sha};
+use steady_core::model::time::{MINUTE_MS, Time};
+use steady_core::text::format::count;
 use steady_store::{Errand, ForgeWrite, Store};
 
-pub use self::plan::RERUN;
-pub use self::settings::{RerunBudget, WriteBack};
-
-use self::plan::{Action, Wanted};
 use super::api::{Api, Asked, ForgeError};
 use super::{Credentials, Repository, notes, payloads};
 use crate::answers::Scope;
 use crate::config::ProjectConfig;
 use crate::http::{App, Here, now};
+use plan::{Action, Wanted};
+
+pub use plan::RERUN;
+pub use settings::{RerunBudget, WriteBack};
 
 /// How often the project is looked at for new runs.
 const TICK: Duration = Duration::from_secs(1);

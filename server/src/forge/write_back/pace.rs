@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use steady_core::time::{HOUR_MS, MINUTE_MS, Time};
-use steady_core::words::Forge;
+use steady_core::model::enums::Forge;
+use steady_core::model::time::{HOUR_MS, MINUTE_MS, Time};
 
 use super::Writer;
 use crate::forge::api::Asked;

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 
 use steady_core::digest::Digest;
-use steady_core::ids::Sha;
-use steady_core::run::MERGE_QUEUE;
-use steady_core::time::{DAY_MS, Time};
-use steady_core::words::Readiness;
+use steady_core::model::enums::Readiness;
+use steady_core::model::ids::Sha;
+use steady_core::model::run::MERGE_QUEUE;
+use steady_core::model::time::{DAY_MS, Time};
 use steady_store::{Errand, ForgeWrite};
 
-use super::WriteBack;
 use super::comment::Comment;
-use super::rerun::{self, FailedBuild};
+use super::rerun::FailedBuild;
 use super::status::Status;
+use super::{WriteBack, rerun};
 use crate::answers::Scope;
 use crate::forge::errands::{ARTIFACTS, LOG};
 use crate::http::WebResult;

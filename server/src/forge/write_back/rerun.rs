@@ -8,11 +8,10 @@ use std::collections::BTreeMap;
 use reqwest::Method;
 use serde_json::{Value, json};
 use steady_core::digest::Digest;
-use steady_core::forge::WHOLE_WORKFLOW;
-use steady_core::ids::Sha;
-use steady_core::run::Run;
-use steady_core::time::{DAY_MS, HOUR_MS, Time};
-use steady_core::words::{Cause, Forge, RunState};
+use steady_core::model::enums::{Cause, Forge, RunState};
+use steady_core::model::ids::Sha;
+use steady_core::model::run::{Run, WHOLE_WORKFLOW};
+use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
 use steady_store::Rerun;
 
 use super::{Outcome, RerunBudget, Writer};

@@ -2,10 +2,10 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use steady_core::forge::OWN_CONTEXT;
-use steady_core::ids::Sha;
+use steady_core::derive::forge::OWN_CONTEXT;
+use steady_core::model::enums::Readiness;
+use steady_core::model::ids::Sha;
 use steady_core::text::shorten;
-use steady_core::words::Readiness;
 
 use super::{Outcome, Writer};
 use crate::answers::Scope;

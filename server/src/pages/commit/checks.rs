@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use steady_app::{Body, Check, CheckGroup, Link, Mark, Panel};
-use steady_core::prose::{count, duration, list, number};
-use steady_core::run::Run;
-use steady_core::words::DeviceOrigin;
+use steady_core::model::enums::DeviceOrigin;
+use steady_core::model::run::Run;
+use steady_core::text::format::{count, duration, list, number};
 use steady_store::Senders;
 
 use crate::answers::Scope;

@@ -1,12 +1,13 @@
 //! A commit's tests by target, failures first.
 
 use steady_app::{Body, Cell, ColumnGroup, Control, Grid, GridRow, Lead, Mark, Panel};
-use steady_core::ids::TestId;
-use steady_core::judge::TestSet;
-use steady_core::prose::{count, number};
-use steady_core::run::Run;
-use steady_core::target::Target;
-use steady_core::words::Verdict;
+use steady_core::analysis::TestSet;
+use steady_core::model::enums::Verdict;
+use steady_core::model::ids::TestId;
+use steady_core::model::job_result::job_result;
+use steady_core::model::run::Run;
+use steady_core::model::target::Target;
+use steady_core::text::format::{count, number};
 use steady_store::TestQuery;
 
 use crate::answers::Scope;
@@ -219,7 +220,7 @@ async fn columns<'a>(scope: &'a Scope, runs: &[Run]) -> WebResult<Vec<Column<'a>
             xfailed |= &*entry.xfailed;
             skipped |= &*entry.skipped;
         }
-        let ran_in_full = steady_core::health::result(&own).is_some()
+        let ran_in_full = job_result(&own).is_some()
             && own.iter().all(|run| {
                 !run.standing.latest
                     || !run.has_report

@@ -7,13 +7,13 @@ mod outlook;
 use std::collections::BTreeSet;
 
 use steady_app::{Banner, Control, Heading, Link, Mark, Panel, Section, Span, Tab, spans};
-use steady_core::judge::Failure;
-use steady_core::prose::number;
-use steady_core::readiness::state_counts;
-use steady_core::run::Run;
-use steady_core::target::on_targets;
-use steady_core::testedness::Testedness;
-use steady_core::words::{Cause, Readiness, RunState};
+use steady_core::analysis::Failure;
+use steady_core::model::enums::{Cause, Readiness, RunState};
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
+use steady_core::model::target_coverage::Testedness;
+use steady_core::text::format::number;
+use steady_core::verdict::readiness::state_counts;
 use steady_store::CommitQuery;
 
 use super::frame::{capitalised, commit_title, moment};
@@ -134,7 +134,9 @@ async fn facts(
         runs.iter().filter_map(|run| run.history()).filter(|branch| !branch.is_empty()).collect();
     let mut facts = spans![Link::plain(commit.sha.short()).mono()];
     if !branches.is_empty() {
-        facts.push(format!(" on {}", steady_core::prose::list(&Vec::from_iter(branches))).into());
+        facts.push(
+            format!(" on {}", steady_core::text::format::list(&Vec::from_iter(branches))).into(),
+        );
     }
     facts.push(format!(" · {}", moment(commit.time())).into());
     for pr in runs.iter().filter_map(|run| run.pr).collect::<BTreeSet<_>>() {

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use steady_app::{Body, Content, Control, Link, Mark, Panel, Table};
-use steady_core::changes::Change;
-use steady_core::ids::JobId;
-use steady_core::judge::{Coverage, skips};
-use steady_core::prose::{count, duration};
-use steady_core::run::Run;
+use steady_core::analysis::{Coverage, skips};
+use steady_core::model::enums::RunState;
+use steady_core::model::ids::JobId;
+use steady_core::model::run::Run;
+use steady_core::model::target_coverage::Testedness;
 use steady_core::stats::Spread;
-use steady_core::testedness::Testedness;
-use steady_core::words::RunState;
+use steady_core::text::format::{count, duration};
+use steady_core::verdict::changes::Change;
 
 use crate::answers::{CommitRuns, Scope, summary};
 use crate::http::WebResult;
@@ -173,7 +173,7 @@ pub async fn changes(scope: &Scope, head: &CommitRuns) -> WebResult<Option<Panel
     });
     // A failure on the base that is not seen here may only be a flake.
     let is_flake = |found: &crate::answers::Difference| {
-        let subject = found.test.map(|changed| steady_core::judge::Subject::Test(changed.test));
+        let subject = found.test.map(|changed| steady_core::analysis::Subject::Test(changed.test));
         let reasons = before
             .iter()
             .filter(|run| run.job == found.job)

@@ -2,14 +2,14 @@
 
 use axum::response::Redirect;
 use steady_app::{Field, FieldKind, Panel};
+use steady_core::analysis::Record;
+use steady_core::analysis::calendar::date;
 use steady_core::digest::Digest;
 use steady_core::expectations::EVERYWHERE;
-use steady_core::judge::Record;
-use steady_core::quarantine::{DEFAULT_DAYS, Quarantine};
-use steady_core::retention::date;
-use steady_core::time::{DAY_MS, Time};
-use steady_core::words::TestState;
-use steady_store::Test;
+use steady_core::expectations::quarantine::{DEFAULT_DAYS, Quarantine};
+use steady_core::model::enums::TestState;
+use steady_core::model::test::Test;
+use steady_core::model::time::{DAY_MS, Time};
 
 use super::place_name;
 use crate::answers::{Scope, Terms};

@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 use steady_app::{
     Banner, Body, Content, Control, Heading, Link, Mark, Panel, Section, Span, Tab, Table, spans,
 };
+use steady_core::analysis::{Cost, Flaking, Recovery};
+use steady_core::expectations::quarantine::{Action, Event, Quarantine};
 use steady_core::expectations::{EVERYWHERE, Place};
-use steady_core::ids::TestId;
-use steady_core::judge::{Cost, Flaking, Recovery};
-use steady_core::prose::{count, count_and_verb, duration, list, number};
-use steady_core::quarantine::{Action, Event, Quarantine};
+use steady_core::model::ids::TestId;
+use steady_core::model::target::on_targets;
+use steady_core::model::test::Test;
 use steady_core::stats::Rate;
-use steady_core::target::on_targets;
-use steady_store::Test;
+use steady_core::text::format::{count, count_and_verb, duration, list, number};
 
 use super::PageResult;
 use super::expectations::{date, with_links};

@@ -9,16 +9,16 @@ use steady_app::{
     Banner, Body, Cell, ChartStyle, Content, Heading, Item, Link, Mark, Panel, Section, Series,
     Step, Tab, Table, Unit, spans,
 };
-use steady_core::filters::{Runner, guess_runner, rerun_command};
-use steady_core::ids::{JobId, RunId, TestId};
-use steady_core::judge::{Placed, Record, Row};
-use steady_core::prose::{count, duration, number};
-use steady_core::results::ResultSet;
-use steady_core::run::Run;
+use steady_core::analysis::{Placed, Record, Row};
+use steady_core::expectations::filters::{Runner, guess_runner, rerun_command};
+use steady_core::model::enums::{TestState, Verdict};
+use steady_core::model::ids::{JobId, RunId, TestId};
+use steady_core::model::results::ResultSet;
+use steady_core::model::run::Run;
+use steady_core::model::target::{Target, on_targets};
+use steady_core::model::test::Test;
 use steady_core::stats::{Rate, Spread};
-use steady_core::target::{Target, on_targets};
-use steady_core::words::{TestState, Verdict};
-use steady_store::Test;
+use steady_core::text::format::{count, duration, number};
 
 use super::frame::{capitalised, day, suite_name, test_name};
 use super::marks::{TestMarks, per_commit};

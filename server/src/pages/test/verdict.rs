@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steady_app::{Banner, Link, Mark, Span, spans};
-use steady_core::judge::{Cost, InJob, Record, Subject};
-use steady_core::markdown::code;
-use steady_core::prose::{count, duration, list, number, percent};
+use steady_core::analysis::{Cost, InJob, Record, Subject};
+use steady_core::model::enums::TestState;
+use steady_core::model::target::{Target, on_targets};
+use steady_core::model::test::Test;
 use steady_core::stats::Rate;
-use steady_core::target::{Target, on_targets};
-use steady_core::words::TestState;
-use steady_store::Test;
+use steady_core::text::format::{count, duration, list, number, percent};
+use steady_core::text::markdown::code;
 
 use crate::answers::{Scope, SlowTest};
 use crate::pages::frame::day;

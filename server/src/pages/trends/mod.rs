@@ -10,11 +10,11 @@ use steady_app::{
     Body, ChartStyle, Content, Control, Figure, Heading, Link, Panel, Section, Series, Tab, Table,
     Unit, spans,
 };
-use steady_core::prose::{count, duration, number, percent};
-use steady_core::retention::SUMMARY_DAYS;
-use steady_core::target::Target;
-use steady_core::trends::Tally;
-use steady_store::Test;
+use steady_core::analysis::calendar::SUMMARY_DAYS;
+use steady_core::analysis::trends::Tally;
+use steady_core::model::target::Target;
+use steady_core::model::test::Test;
+use steady_core::text::format::{count, duration, number, percent};
 
 use super::PageResult;
 use super::frame::{branch_name, dotted};

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use steady_app::{Body, Item, Link, Mark, Panel, spans};
-use steady_core::ids::Sha;
-use steady_core::job::Jobs;
-use steady_core::prose::{count, duration, number};
-use steady_core::target::on_targets;
+use steady_core::analysis::past::{PastBadPeriod, PastRegression};
+use steady_core::model::ids::Sha;
+use steady_core::model::job::Jobs;
+use steady_core::model::target::on_targets;
+use steady_core::text::format::{count, duration, number};
 use steady_core::text::shorten;
-use steady_store::{PastBadPeriod, PastRegression};
 
 use super::steps::dated;
 use crate::answers::Scope;

@@ -1,7 +1,7 @@
 //! The time axis of the long view: days, or weeks where days would be too many to draw.
 
 use steady_app::{Body, Chart, ChartStyle, Series, Unit};
-use steady_core::retention::start_of;
+use steady_core::analysis::calendar::start_of;
 
 use crate::answers::Trends;
 

@@ -3,12 +3,13 @@
 mod archives;
 mod xml;
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use steady_core::secrets::MASK;
+use steady_core::text::secrets::MASK;
 
 const MIN_CHARS: usize = 8;
 /// For a line of a value that has several, such as a private key.

@@ -123,7 +123,7 @@ fn job_names() {
     let text = std::fs::read_to_string(corpus("job-names.jsonl")).unwrap();
     for line in text.lines() {
         let expected: Value = serde_json::from_str(line).unwrap();
-        let read = steady_core::job_name::read(expected["name"].as_str().unwrap());
+        let read = steady_core::derive::job_name::read(expected["name"].as_str().unwrap());
         let (target, shard) = (&read.target, read.shard.map(|shard| (shard, read.shards)));
         let fields = json!([target.os, target.cpu, target.device, target.backend, shard]);
         if fields

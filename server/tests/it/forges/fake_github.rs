@@ -10,7 +10,7 @@ use base64::Engine as _;
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 use steady_core::digest::Digest;
-use steady_core::time::Time;
+use steady_core::model::time::Time;
 
 use super::fake_github_writes::OWN_ACCOUNT;
 use crate::harness::{FORGE_TOKEN, PROJECT};

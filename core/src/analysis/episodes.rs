@@ -1,0 +1,105 @@
+//! Whether some flakes are enough to call a test flaky. Flakes that one cause may explain are one
+//! episode, however many jobs and runs met it.
+
+use foldhash::HashSet;
+
+use super::field::{Ix, Origin, Position};
+use super::memory::PastFlake;
+use super::series::Noted;
+use crate::model::enums::enumeration;
+
+/// Without a pass on the same code, it takes so many episodes: two may be one bug that came back.
+const MIN_EPISODES: usize = 3;
+/// One pull may have made the test flaky by itself.
+const MIN_PROVING_PULLS: usize = 2;
+
+/// What sets a flake apart from the others of its test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Occasion {
+    /// A pull, or a branch that is not tracked.
+    Change(Origin),
+    /// The first of some failed runs in a row, on a commit where the test also passed.
+    Run(Ix),
+    /// Red commits in a row. Any commit from `from` to `to` may have been broken.
+    Spell { from: Position, to: Position },
+}
+
+enumeration! {
+    /// What shows that a failure was a flake.
+    Basis {
+        /// The test passed before it and after it.
+        Neighbours = "neighbours",
+        /// It also passed on the same code of a pull.
+        SamePull = "same_pull",
+        /// It also passed on the same commit of the branch.
+        SameCommit = "same_commit",
+    }
+}
+
+/// Each flake with the run of the first flake in its episode. Spells of different jobs are one
+/// episode if one broken commit would explain them all.
+pub fn group<'a>(flakes: impl IntoIterator<Item = &'a Noted>) -> Vec<(&'a Noted, Ix)> {
+    let mut flakes = Vec::from_iter(flakes);
+    let end = |row: &Noted| match row.occasion {
+        Occasion::Spell { to, .. } => Some(to),
+        _ => None,
+    };
+    flakes.sort_by_key(|row| (end(row), row.hit.run));
+    let mut first_runs = foldhash::HashMap::<Occasion, Ix>::default();
+    let mut current: Option<(Position, Ix)> = None;
+    let episode = |row: &'a Noted| match row.occasion {
+        Occasion::Spell { from, to } => {
+            current = current.filter(|&(until, _)| from <= until);
+            (row, current.get_or_insert((to, row.hit.run)).1)
+        }
+        other => (row, *first_runs.entry(other).or_insert(row.hit.run)),
+    };
+    flakes.into_iter().map(episode).collect()
+}
+
+/// How many episodes some flakes amount to, and how many of those are proved.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Episodes {
+    pub all: usize,
+    proved_on_branch: usize,
+    proved_on_pulls: usize,
+}
+
+impl Episodes {
+    /// Spells that a revert ended are left out.
+    pub fn count<'a>(
+        recent: impl IntoIterator<Item = &'a Noted>,
+        past: impl IntoIterator<Item = &'a PastFlake>,
+    ) -> Self {
+        #[derive(PartialEq, Eq, Hash, Clone, Copy)]
+        enum Key {
+            Recent(Ix),
+            Past(i64),
+        }
+        let recent = group(recent.into_iter().filter(|row| !row.reverted));
+        let recent = recent.into_iter().map(|(row, first)| (Key::Recent(first), row.basis()));
+        let past = past.into_iter().map(|flake| (Key::Past(flake.episode), flake.basis));
+        let all = HashSet::from_iter(recent.chain(past));
+        let with = |wanted: Basis| all.iter().filter(|&&(_, basis)| basis == wanted).count();
+        Self {
+            all: HashSet::from_iter(all.iter().map(|&(key, _)| key)).len(),
+            proved_on_branch: with(Basis::SameCommit),
+            proved_on_pulls: with(Basis::SamePull),
+        }
+    }
+
+    /// Whether the test is known to have passed and failed on the same code.
+    pub fn are_proved(self) -> bool {
+        self.proved_on_branch > 0 || self.proved_on_pulls >= MIN_PROVING_PULLS
+    }
+
+    /// Whether they show that the test flakes, as opposed to having been broken.
+    pub fn show_flakiness(self) -> bool {
+        self.are_proved() || self.all >= MIN_EPISODES
+    }
+
+    /// Whether they make the test flaky in a job that had `here` of them.
+    pub fn make_flaky(self, here: usize) -> bool {
+        self.show_flakiness() && (here >= 2 || (here == 1 && self.all >= MIN_EPISODES))
+    }
+}

@@ -1,0 +1,170 @@
+//! The failures of some runs that nothing has cleared, each with its reason.
+
+use std::borrow::Cow;
+
+use super::Findings;
+use super::ledger::{Entry, Row};
+use super::reason::Reason;
+use super::records::{Subject, failed_as_a_whole};
+use crate::model::enums::{Cause, RunState};
+use crate::model::run::Run;
+
+#[derive(Clone, Debug)]
+pub struct Failure<'a> {
+    pub run: &'a Run,
+    /// `None` where the run failed and no test did.
+    pub row: Option<Row>,
+    pub reason: Cow<'a, Reason>,
+    /// How many of the run's failures with this cause it stands for.
+    pub weight: u32,
+}
+
+/// A run's failures, one for each cause.
+pub(super) type Brief = Vec<(Option<Row>, Reason, u32)>;
+
+/// A run with fewer failed tests is gone through each time.
+const ROWS_WORTH_A_BRIEF: usize = 50;
+
+impl<'a> Failure<'a> {
+    fn new(run: &'a Run, row: Option<Row>, reason: Cow<'a, Reason>) -> Self {
+        Self { run, row, reason, weight: 1 }
+    }
+
+    pub fn cause(&self) -> Cause {
+        self.reason.cause()
+    }
+
+    pub fn subject(&self) -> Subject {
+        self.row.map_or(Subject::whole(self.run), |row| Subject::Test(row.test))
+    }
+
+    /// How many failed tests it stands for.
+    pub fn tests(&self) -> u32 {
+        if self.row.is_some() { self.weight } else { self.run.open_failures() }
+    }
+
+    pub fn is_summary(&self) -> bool {
+        matches!(*self.reason, Reason::Summary { .. })
+    }
+}
+
+impl Findings {
+    pub fn entry(&self, run: &Run) -> Option<&Entry> {
+        if let Some(index) = self.index_of(run) {
+            return Some(&self.runs()[index].entry);
+        }
+        let mut entries = self.ledger.folios.get(&run.commit)?.entries.iter();
+        entries.find(|entry| entry.run.id == run.id).map(|entry| &**entry)
+    }
+
+    /// Why a test failed in a run, or the run as a whole. `None` for what is not judged.
+    pub fn reason(&self, run: &Run, subject: Subject) -> Option<&Reason> {
+        let index = self.index_of(run)?;
+        let reason = self.failed_record(self.runs()[index].branch, subject)?.reason(index)?;
+        Some(self.unless_quarantined(run, subject, reason))
+    }
+
+    /// `rows` are the run's. A flake that a pull is to blame for is a failure, though it passed.
+    pub fn failures_of<'a>(&'a self, run: &'a Run, rows: &[Row]) -> Vec<Failure<'a>> {
+        let unjudged = |row| Failure::new(run, row, Cow::Owned(Reason::OutsideWindow));
+        let judged = |row: Option<Row>, is_open: bool| {
+            let subject = row.map_or(Subject::whole(run), |row| Subject::Test(row.test));
+            match self.reason(run, subject) {
+                Some(reason) if is_open || matches!(reason, Reason::MadeFlaky { .. }) => {
+                    Some(Failure::new(run, row, Cow::Borrowed(reason)))
+                }
+                _ => is_open.then(|| unjudged(row)),
+            }
+        };
+        if failed_as_a_whole(run) && self.is_summary(run.job) && self.index_of(run).is_some() {
+            let failure = || Failure::new(run, None, Cow::Owned(self.sum_up(run)));
+            return Vec::from_iter(run.is_failing().then(failure));
+        }
+        let whole = failed_as_a_whole(run).then(|| judged(None, run.is_failing())).flatten();
+        let of_tests = rows
+            .iter()
+            .filter_map(|&row| judged(Some(row), run.is_failing() && row.hard && !row.retested));
+        let mut failures: Vec<Failure<'a>> = whole.into_iter().chain(of_tests).collect();
+        if failures.is_empty() && run.is_failing() {
+            failures.push(unjudged(None));
+        }
+        failures
+    }
+
+    /// A failing run that is not in the ledger gives one failure, which stands for all of its own.
+    pub fn failures<'a>(&'a self, runs: impl IntoIterator<Item = &'a Run>) -> Vec<Failure<'a>> {
+        let troubled =
+            runs.into_iter().filter(|run| run.state == RunState::Failed || run.counts.flaky > 0);
+        troubled
+            .flat_map(|run| self.failures_of(run, self.entry(run).map_or(&[], |entry| &entry.rows)))
+            .collect()
+    }
+
+    /// The same, but where a run has many, one failure stands for all with its cause.
+    pub fn failures_in_brief<'a>(
+        &'a self,
+        runs: impl IntoIterator<Item = &'a Run>,
+    ) -> Vec<Failure<'a>> {
+        let of_run = |run: &'a Run| {
+            let index = Some(run)
+                .filter(|run| run.counts.failed as usize >= ROWS_WORTH_A_BRIEF)
+                .and_then(|run| self.index_of(run))
+                .filter(|&index| self.run(index) == run);
+            let Some(index) = index else { return self.failures([run]) };
+            let brief = self.briefs[index].get_or_init(|| self.brief(run)).iter();
+            let failure = |(row, reason, weight): &'a (_, _, _)| Failure {
+                weight: *weight,
+                ..Failure::new(run, *row, Cow::Borrowed(reason))
+            };
+            brief.map(failure).collect()
+        };
+        runs.into_iter().flat_map(of_run).collect()
+    }
+
+    /// The least excusable cause among the failures of these runs.
+    pub fn worst_cause<'a>(&'a self, runs: impl IntoIterator<Item = &'a Run>) -> Option<Cause> {
+        self.failures_in_brief(runs).iter().map(Failure::cause).min()
+    }
+
+    fn brief(&self, run: &Run) -> Brief {
+        let mut brief = Brief::new();
+        // Readiness counts the tests that were made flaky by name.
+        let merges = |reason: &Reason| !matches!(reason, Reason::MadeFlaky { .. });
+        for Failure { row, reason, .. } in self.failures([run]) {
+            let mut known = brief.iter_mut().filter(|_| merges(&reason));
+            let effect = |reason: &Reason| (reason.cause(), reason.leaves_untested());
+            match known.find(|(_, other, _)| merges(other) && effect(other) == effect(&reason)) {
+                Some((.., weight)) => *weight += 1,
+                None => brief.push((row, reason.into_owned(), 1)),
+            }
+        }
+        brief
+    }
+
+    /// A summary job takes the worst cause among the other jobs of its build.
+    fn sum_up(&self, summary: &Run) -> Reason {
+        let entries =
+            self.ledger.folios.get(&summary.commit).into_iter().flat_map(|folio| &folio.entries);
+        let others = entries.map(|entry| &entry.run).filter(|run| {
+            (&run.workflow, &run.event, run.pr) == (&summary.workflow, &summary.event, summary.pr)
+                && (run.build.is_none() || run.build == summary.build)
+                && !self.is_summary(run.job)
+        });
+        let failures = self.failures(others.clone());
+        let leaves_untested = failures.iter().any(|failure| failure.reason.leaves_untested());
+        let failed = failures.iter().map(|failure| (failure.cause(), failure.run));
+        // What has been run again since, or never ended, leaves the summary to be run again too.
+        let outdated = others.filter(|run| match run.state {
+            RunState::Failed => !run.is_failing() && run.attempt >= summary.attempt,
+            state => state == RunState::Cancelled && run.standing.latest,
+        });
+        let worst = failed
+            .chain(outdated.map(|run| (Cause::Infra, run)))
+            .min_by_key(|(cause, run)| (*cause, &run.name));
+        worst.map_or(Reason::NoHistory, |(cause, run)| Reason::Summary {
+            cause,
+            job: run.name.clone(),
+            leaves_untested,
+        })
+    }
+}

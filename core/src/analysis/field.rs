@@ -1,0 +1,384 @@
+//! Gives each run of the window its place: its branch, its position there, and its machine.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Settings;
+use super::ledger::{Entry, Folio, Ledger, TestSet};
+use super::reverts::Reverts;
+use crate::model::commit::Commit;
+use crate::model::ids::{CommitId, JobId, Sha};
+use crate::model::job::Jobs;
+use crate::model::run::Run;
+use crate::model::target::Target;
+
+/// A run's number among the runs of the window, oldest first.
+pub type Ix = usize;
+
+/// The nth commit of a branch is at 2n, so that a base without runs can lie between two.
+pub type Position = i32;
+
+/// Of a pull whose base is unknown, or older than every run.
+pub const NOWHERE: Position = -1;
+
+/// A pull has few commits of its own, and senders can claim a cycle of parents.
+const MOST_ANCESTORS: usize = 250;
+
+/// A job's runs of one kind. Its nightlies are kept apart if it also runs on pushes: they run more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lane {
+    pub job: JobId,
+    pub nightly: bool,
+}
+
+/// The change that a run tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Origin {
+    /// A commit of a tracked branch.
+    Main(CommitId),
+    Pull(u32),
+    /// A branch that is not tracked, by the hash of its name. It is judged as a pull is.
+    Side(i64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Machine {
+    /// By its UUID.
+    Card(String),
+    Host(String),
+    Pool(String),
+    /// All the unnamed machines of a target count as one.
+    Unnamed(Target),
+}
+
+#[derive(Debug)]
+pub struct Placed {
+    pub entry: Arc<Entry>,
+    pub commit: Arc<Commit>,
+    /// The tracked branch that it is on, or that is its baseline.
+    pub branch: usize,
+    pub origin: Origin,
+    pub position: Position,
+    /// False for a pull into a branch that has no history, and shares none with a tracked one.
+    pub has_baseline: bool,
+    pub lane: Lane,
+    pub machine: usize,
+    /// Which of the field's sets holds the tests it ran.
+    pub set: usize,
+}
+
+impl Placed {
+    pub fn run(&self) -> &Run {
+        &self.entry.run
+    }
+
+    pub fn on_main(&self) -> bool {
+        matches!(self.origin, Origin::Main(_))
+    }
+
+    /// A fork's runs are judged, but are no evidence about anything else.
+    pub fn is_evidence(&self) -> bool {
+        !self.run().fork
+    }
+}
+
+#[derive(Debug)]
+pub struct Trunk {
+    pub name: String,
+    /// Oldest first.
+    pub commits: Vec<Arc<Commit>>,
+    pub(super) reverts: Reverts,
+}
+
+impl Trunk {
+    /// The commit at or before a position.
+    pub fn at(&self, position: Position) -> Option<&Arc<Commit>> {
+        self.commits.get(usize::try_from(position).ok()? / 2)
+    }
+
+    pub fn position(&self, commit: &Commit) -> Position {
+        match self.commits.binary_search_by(|own| own.order().cmp(&commit.order())) {
+            Ok(index) => 2 * index as Position,
+            Err(index) => 2 * index as Position - 1,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Field {
+    pub runs: Vec<Placed>,
+    /// The default branch first.
+    pub trunks: Vec<Trunk>,
+    pub machines: Vec<Machine>,
+    pub sets: Vec<Arc<TestSet>>,
+}
+
+impl Field {
+    pub fn new(ledger: &Ledger, jobs: &Jobs, settings: &Settings) -> Self {
+        let mut recent: Vec<(&Folio, &Arc<Entry>)> = ledger
+            .folios
+            .values()
+            .flat_map(|folio| folio.entries.iter().map(move |entry| (folio, entry)))
+            .filter(|(_, entry)| entry.run.at >= ledger.start)
+            .collect();
+        recent.sort_by(|a, b| by_time(jobs, (&a.0.commit, &a.1.run), (&b.0.commit, &b.1.run)));
+        let map = Map::new(ledger, &recent, settings);
+
+        let (mut sets, mut machines) = (Numbering::default(), Numbering::default());
+        let (implied, hosts) = (implied_sets(&recent), uses_of_hosts(&recent));
+        let mut field = Self::default();
+        for (folio, entry) in recent {
+            let run = &entry.run;
+            let (branch, origin, position) = map.place(folio, run);
+            // A failed run that is short may have stopped at its first failure.
+            let is_whole = |(_, most): &&(_, u32)| {
+                run.counts.failed == 0 || 10 * u64::from(run.tests_run()) >= 9 * u64::from(*most)
+            };
+            let implied = implied
+                .get(&(run.job, run.shard))
+                .filter(|_| run.implies_passes())
+                .filter(is_whole);
+            // A fork's own tests are in no such set.
+            let implied = implied.filter(|(named, _)| !run.fork || entry.ran.is_subset(named));
+            let ran = implied.map_or(&entry.ran, |(named, _)| named);
+            let set = sets.of(Arc::as_ptr(ran));
+            if set == field.sets.len() {
+                field.sets.push(ran.clone());
+            }
+            let machine = machine(run, &jobs[run.job].target, &hosts);
+            let number = machines.of(machine.clone());
+            if number == field.machines.len() {
+                field.machines.push(machine);
+            }
+            field.runs.push(Placed {
+                entry: entry.clone(),
+                commit: folio.commit.clone(),
+                lane: Lane { job: run.job, nightly: run.is_scheduled() },
+                machine: number,
+                branch,
+                origin,
+                position: position.unwrap_or(NOWHERE),
+                has_baseline: position.is_some(),
+                set,
+            });
+        }
+        field.join_lone_nightlies();
+        Self { trunks: map.trunks, ..field }
+    }
+
+    pub fn ran(&self, run: Ix) -> &TestSet {
+        &self.sets[self.runs[run].set]
+    }
+
+    /// A job that a branch runs only at night has no other baseline for its pulls.
+    fn join_lone_nightlies(&mut self) {
+        let by_day = self.runs.iter().filter(|run| run.on_main() && !run.lane.nightly);
+        let by_day: HashSet<(usize, JobId)> =
+            by_day.map(|run| (run.branch, run.lane.job)).collect();
+        for run in &mut self.runs {
+            run.lane.nightly &= by_day.contains(&(run.branch, run.lane.job));
+        }
+    }
+}
+
+/// Ids follow the order of arrival, so they break no tie that anything else can.
+fn by_time(jobs: &Jobs, a: (&Commit, &Run), b: (&Commit, &Run)) -> Ordering {
+    fn key<'a>(jobs: &'a Jobs, (commit, run): (&'a Commit, &'a Run)) -> impl Ord + 'a {
+        let (job, build) = (&jobs[run.job], run.build.as_deref().unwrap_or_default());
+        let execution = (run.pr, &run.branch, &run.event, run.shard, run.namesake, &run.runner);
+        let job = (&job.workflow, &job.name, &job.target);
+        (commit.order(), job, (build.len(), build), run.attempt, execution, run.state, run.id)
+    }
+    a.1.at.cmp(&b.1.at).then_with(|| key(jobs, a).cmp(&key(jobs, b)))
+}
+
+struct Numbering<T>(HashMap<T, usize>);
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<T: Eq + std::hash::Hash> Numbering<T> {
+    fn of(&mut self, value: T) -> usize {
+        let next = self.0.len();
+        *self.0.entry(value).or_insert(next)
+    }
+}
+
+/// A job's shard.
+type Part = (JobId, Option<u32>);
+
+/// Where logs name only failures, a run stands for every test that its job has named. Beside those
+/// is the most that it has run.
+fn implied_sets(runs: &[(&Folio, &Arc<Entry>)]) -> HashMap<Part, (Arc<TestSet>, u32)> {
+    let partial = runs.iter().map(|(_, entry)| &entry.run).filter(|run| run.implies_passes());
+    let mut sets: HashMap<_, (TestSet, u32)> =
+        partial.map(|run| ((run.job, run.shard), Default::default())).collect();
+    for (_, entry) in runs.iter().filter(|(_, entry)| !entry.run.fork) {
+        if let Some((set, most)) = sets.get_mut(&(entry.run.job, entry.run.shard)) {
+            *set |= &*entry.ran;
+            *most = entry.run.tests_run().max(*most);
+        }
+    }
+    sets.into_iter().map(|(part, (set, most))| (part, (Arc::new(set), most))).collect()
+}
+
+fn uses_of_hosts<'a>(runs: &[(&Folio, &'a Arc<Entry>)]) -> HashMap<&'a str, u32> {
+    let mut uses = HashMap::default();
+    let own = runs.iter().map(|(_, entry)| &entry.run).filter(|run| !run.fork);
+    for host in own.filter_map(|run| run.runner.as_deref()) {
+        *uses.entry(host).or_default() += 1;
+    }
+    uses
+}
+
+/// A name that never repeats is a pod's, and says less than its pool.
+fn machine(run: &Run, target: &Target, hosts: &HashMap<&str, u32>) -> Machine {
+    match (&run.gpu_uuid, &run.runner, &run.pool) {
+        (Some(card), ..) => Machine::Card(card.clone()),
+        (_, Some(host), pool) if pool.is_none() || hosts.get(&**host) > Some(&1) => {
+            Machine::Host(host.clone())
+        }
+        (_, _, Some(pool)) => Machine::Pool(pool.clone()),
+        _ => Machine::Unnamed(target.clone()),
+    }
+}
+
+/// The tracked branches, and what it takes to find a run's place beside them.
+struct Map<'a> {
+    trunks: Vec<Trunk>,
+    by_prefix: HashMap<&'a str, Vec<&'a Commit>>,
+    /// A pull's branch is often tested once more without its number.
+    pull_of_branch: HashMap<&'a str, &'a Run>,
+}
+
+impl<'a> Map<'a> {
+    fn new(ledger: &'a Ledger, runs: &[(&'a Folio, &'a Arc<Entry>)], settings: &Settings) -> Self {
+        let mut commits = HashMap::<&str, HashMap<CommitId, &Arc<Commit>>>::default();
+        let mut pull_of_branch = HashMap::default();
+        commits.entry(&settings.default_branch).or_default();
+        for (folio, entry) in runs {
+            let run = &entry.run;
+            if let Some(branch) = run.history() {
+                commits.entry(branch).or_default().insert(folio.commit.id, &folio.commit);
+            } else if let (Some(branch), false) = (&run.branch, run.fork) {
+                pull_of_branch.insert(&**branch, run);
+            }
+        }
+        let trunk = |(name, commits): (&str, HashMap<_, &Arc<Commit>>)| {
+            let mut commits: Vec<_> = commits.into_values().cloned().collect();
+            commits.sort_by(|a, b| a.order().cmp(&b.order()));
+            Trunk { name: name.into(), reverts: Reverts::among(&commits), commits }
+        };
+        let tracked = commits.into_iter().filter(|(name, _)| settings.tracks(name));
+        let mut trunks: Vec<Trunk> = tracked.map(trunk).collect();
+        trunks.sort_by_cached_key(|trunk| {
+            (trunk.name != settings.default_branch, trunk.name.clone())
+        });
+        let mut by_prefix = HashMap::<_, Vec<&Commit>>::default();
+        for folio in ledger.folios.values() {
+            by_prefix.entry(folio.commit.sha.short()).or_default().push(&folio.commit);
+        }
+        Self { trunks, by_prefix, pull_of_branch }
+    }
+
+    fn trunk(&self, name: &str) -> Option<usize> {
+        self.trunks.iter().position(|trunk| trunk.name == name)
+    }
+
+    fn commit(&self, sha: &Sha) -> Option<&'a Commit> {
+        self.by_prefix.get(sha.short())?.iter().copied().find(|commit| commit.sha.agrees_with(sha))
+    }
+
+    fn place(&self, folio: &Folio, run: &Run) -> (usize, Origin, Option<Position>) {
+        let commit = &*folio.commit;
+        let holds = |trunk: &Trunk| trunk.position(commit) % 2 == 0;
+        let own = run.history().and_then(|name| match (self.trunk(name), name) {
+            (None, "") => self.trunks.iter().position(holds),
+            (trunk, _) => trunk,
+        });
+        if let Some(branch) = own {
+            return (branch, Origin::Main(commit.id), Some(self.trunks[branch].position(commit)));
+        }
+        let siblings = || folio.entries.iter().map(|entry| &entry.run);
+        let pull = match run.history() {
+            Some(branch) => siblings()
+                .filter(|other| other.pr.is_some() && !other.fork)
+                .min_by_key(|other| other.pr)
+                .or(self.pull_of_branch.get(branch).copied()),
+            None => Some(run),
+        };
+        let origin = match pull.and_then(|run| run.pr) {
+            Some(number) => Origin::Pull(number),
+            None => {
+                let name = run.branch.as_deref().filter(|_| !run.fork);
+                Origin::Side(
+                    crate::digest::Digest::of(&[name.unwrap_or(commit.sha.as_str())]).short(),
+                )
+            }
+        };
+        // A check often says less than an upload beside it.
+        let alike = || siblings().filter(|other| other.pr == pull.and_then(|run| run.pr));
+        let (queue_branch, queue_base) = run.merge_queue().unzip();
+        let queue_base = queue_base.flatten();
+        let base_branch = run
+            .base_branch
+            .as_deref()
+            .or(queue_branch)
+            .or_else(|| alike().filter_map(|run| run.base_branch.as_deref()).min());
+        let base = run
+            .base
+            .as_ref()
+            .or(queue_base.as_ref())
+            .or_else(|| alike().filter_map(|run| run.base.as_ref()).min());
+        // Runs that name no branch may be of any.
+        let named =
+            base_branch.filter(|_| !self.trunks[0].name.is_empty()).map(|name| self.trunk(name));
+        let branch = named.flatten().unwrap_or(0);
+        let trunk = &self.trunks[branch];
+        let position = match named {
+            Some(None) => {
+                self.branched_at(trunk, base.and_then(|base| self.commit(base)).unwrap_or(commit))
+            }
+            _ => Some(self.base_position(trunk, commit, base, run)),
+        };
+        (branch, origin, position)
+    }
+
+    /// The position of a commit's nearest ancestor on a branch.
+    fn branched_at(&self, trunk: &Trunk, from: &Commit) -> Option<Position> {
+        let ancestors =
+            std::iter::successors(Some(from), |commit| self.commit(commit.parent.as_ref()?));
+        ancestors
+            .take(MOST_ANCESTORS)
+            .map(|commit| trunk.position(commit))
+            .find(|position| position % 2 == 0)
+    }
+
+    fn base_position(
+        &self,
+        trunk: &Trunk,
+        commit: &Commit,
+        base: Option<&Sha>,
+        run: &Run,
+    ) -> Position {
+        let branched_at = |from: &Commit| self.branched_at(trunk, from);
+        let tip_then = || {
+            let started = commit.first_run_at.unwrap_or(run.at);
+            2 * trunk.commits.partition_point(|own| own.sort_at <= started) as Position - 2
+        };
+        let position = match base.map(|base| self.commit(base)) {
+            // A base with runs of its own that are not the branch's is another pull's head.
+            Some(Some(base)) if base.first_run_at.is_some() => branched_at(base),
+            Some(Some(base)) => Some(trunk.position(base)),
+            Some(None) => branched_at(commit),
+            None if run.tested.is_some() => Some(tip_then()),
+            None => branched_at(commit).or_else(|| Some(tip_then())),
+        };
+        position.unwrap_or(NOWHERE).max(NOWHERE)
+    }
+}

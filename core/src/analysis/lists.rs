@@ -1,0 +1,221 @@
+//! What triagers work through: flaky tests by cost, and regressions.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Breakage, Findings, Hit, InJob, Ix, Lane, Origin, Record, Subject};
+use crate::model::commit::Commit;
+use crate::model::enums::TestState;
+use crate::model::ids::{JobId, TestId};
+use crate::model::time::Time;
+use crate::stats::Rate;
+
+/// What holding up one pull counts as, beside machine time.
+pub const SECONDS_PER_HELD_PULL: f64 = 1800.0;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cost {
+    /// Spent on retries and re-runs.
+    pub seconds: f64,
+    /// The pulls that it turned red.
+    pub pulls: BTreeSet<u32>,
+}
+
+impl Cost {
+    pub fn weight(&self) -> f64 {
+        self.seconds + SECONDS_PER_HELD_PULL * self.pulls.len() as f64
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.seconds += other.seconds;
+        self.pulls.extend(&other.pulls);
+    }
+}
+
+/// A test that has flaked in a job, or a job that has as a whole, in all its shards and lanes.
+#[derive(Debug)]
+pub struct Flaking<'a> {
+    pub test: Option<TestId>,
+    pub job: JobId,
+    pub state: TestState,
+    pub record: &'a Record,
+    /// Those that are in that state.
+    pub lanes: Vec<&'a InJob>,
+    pub rate: Rate,
+    pub cost: Cost,
+}
+
+impl Flaking<'_> {
+    pub fn flakes(&self) -> impl Iterator<Item = &Hit> {
+        self.lanes.iter().flat_map(|lane| &lane.flakes)
+    }
+
+    /// When it first flaked, which may be before the window.
+    pub fn first_flake_at(&self) -> Option<Time> {
+        self.lanes.iter().filter_map(|lane| lane.first_flake_at).min()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Regression<'a> {
+    pub subject: Subject,
+    pub lane: Lane,
+    pub breakage: &'a Breakage,
+    pub last_good: &'a Arc<Commit>,
+    pub first_bad: &'a Arc<Commit>,
+    pub fixed_by: Option<&'a Arc<Commit>>,
+    /// Nothing closed it, but its test was deleted or its job was removed.
+    pub is_gone: bool,
+}
+
+/// A driver or a label that differs between two runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SetupChange<'a> {
+    pub key: &'a str,
+    pub before: &'a str,
+    pub after: &'a str,
+}
+
+/// A test is taken to be removed once its job has run on so many commits without it.
+pub const COMMITS_UNTIL_GONE: usize = 3;
+
+impl Findings {
+    /// A retry costs its failed tries. A re-run is shared among the failures that asked for it.
+    pub fn cost(&self, test: Option<TestId>, flakes: &[Hit]) -> Cost {
+        let mut cost = Cost::default();
+        for hit in flakes {
+            let placed = &self.runs()[hit.run];
+            let (run, row) = (placed.run(), test.and_then(|test| placed.entry.row(test)));
+            cost.seconds += match (hit.hard, run.standing.latest) {
+                (false, _) => row.map_or(0.0, |row| row.seconds.into()),
+                (true, false) => run.seconds.unwrap_or(0.0) / f64::from(run.counts.failed.max(1)),
+                (true, true) => 0.0,
+            };
+            if let (true, Origin::Pull(number)) = (hit.hard, placed.origin) {
+                cost.pulls.insert(number);
+            }
+        }
+        cost
+    }
+
+    /// Whatever has flaked on a branch or its pulls, costliest first.
+    pub fn flaking(&self, branch: usize) -> Vec<Flaking<'_>> {
+        let mut merged = BTreeMap::<_, Flaking<'_>>::new();
+        for (subject, record) in self.records(branch) {
+            for lane in record.jobs.iter().filter(|lane| !lane.flakes.is_empty()) {
+                let (test, job, state) = (subject.test(), lane.lane.job, lane.state);
+                let (lanes, rate, cost) = Default::default();
+                let flaking = merged.entry((test, job, state)).or_insert(Flaking {
+                    test,
+                    job,
+                    state,
+                    record,
+                    lanes,
+                    rate,
+                    cost,
+                });
+                flaking.lanes.push(lane);
+                flaking.rate = [flaking.rate, lane.rate].into_iter().sum();
+                flaking.cost.add(&self.cost(test, &lane.flakes));
+            }
+        }
+        let mut all: Vec<Flaking<'_>> = merged.into_values().collect();
+        all.sort_by_cached_key(|flaking| {
+            let last = flaking.flakes().map(|hit| hit.run).max();
+            Reverse(((flaking.cost.weight() * 1000.0).round() as u64, flaking.rate.count, last))
+        });
+        all
+    }
+
+    /// Open ones first, and then the newest.
+    pub fn regressions(&self, branch: usize) -> Vec<Regression<'_>> {
+        let mut all: Vec<_> = self
+            .records(branch)
+            .flat_map(|(subject, record)| self.regressions_of(branch, subject, record))
+            .collect();
+        all.sort_by_key(|found| {
+            (
+                !found.is_open(),
+                Reverse(found.first_bad.order()),
+                found.breakage.runs.first().copied(),
+                found.subject,
+            )
+        });
+        all
+    }
+
+    pub fn regressions_of<'a>(
+        &'a self,
+        branch: usize,
+        subject: Subject,
+        record: &'a Record,
+    ) -> impl Iterator<Item = Regression<'a>> {
+        let trunk = &self.trunks()[branch];
+        let breakages = record
+            .jobs
+            .iter()
+            .flat_map(|job| job.breakages.iter().map(move |breakage| (job.lane, breakage)));
+        breakages.filter_map(move |(lane, breakage)| {
+            let culprit = breakage.culprit.as_ref()?;
+            let is_deleted =
+                || subject.test().is_some_and(|test| self.is_deleted(branch, lane, test, breakage));
+            Some(Regression {
+                subject,
+                lane,
+                breakage,
+                last_good: &culprit.last_good,
+                first_bad: &culprit.first_bad,
+                fixed_by: breakage.end.and_then(|(position, _)| trunk.at(position)),
+                is_gone: breakage.end.is_none()
+                    && (is_deleted() || self.is_lane_removed(branch, lane)),
+            })
+        })
+    }
+
+    /// Whether a broken test's job has gone on without it. One that is skipped is still there.
+    fn is_deleted(&self, branch: usize, lane: Lane, test: TestId, breakage: &Breakage) -> bool {
+        let shard = breakage.runs.last().map(|&run| self.run(run).shard);
+        let later = self.branches[branch].trusted.main_in(lane, breakage.last + 1..=i32::MAX);
+        let last_listed =
+            later.iter().rfind(|&&(_, run)| self.runs()[run].entry.verdict(test).is_some());
+        let later =
+            &later[later.partition_point(|run| Some(run.0) <= last_listed.map(|last| last.0))..];
+        let ran_tests = |run: Ix| {
+            self.run(run).is_decided()
+                && !self.run(run).selection
+                && !self.tests_of(run).is_empty()
+                && shard.is_none_or(|shard| self.run(run).shard == shard)
+        };
+        let commits: BTreeSet<_> = later
+            .iter()
+            .filter(|&&(_, run)| ran_tests(run))
+            .map(|&(position, _)| position)
+            .collect();
+        commits.len() >= COMMITS_UNTIL_GONE
+    }
+
+    pub fn setup_changes(&self, before: Ix, after: Ix) -> Vec<SetupChange<'_>> {
+        let earlier: BTreeMap<&str, &str> = self.run(before).setup().collect();
+        let changed = |(key, after)| {
+            Some(SetupChange {
+                key,
+                after,
+                before: earlier.get(key).filter(|&&before| before != after)?,
+            })
+        };
+        self.run(after).setup().filter_map(changed).collect()
+    }
+
+    /// What changed on the machines across a regression's culprit range.
+    pub fn changes_across(&self, regression: &Regression<'_>) -> Vec<SetupChange<'_>> {
+        let runs = regression.breakage.run_before.zip(regression.breakage.runs.first());
+        runs.map(|(before, &after)| self.setup_changes(before, after)).unwrap_or_default()
+    }
+}
+
+impl Regression<'_> {
+    pub fn is_open(&self) -> bool {
+        self.fixed_by.is_none() && !self.is_gone
+    }
+}

@@ -1,0 +1,126 @@
+//! Where a test has a result that counts. Tests that always run together share one presence.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::Trust;
+use super::field::{Field, Ix, Lane, Origin, Placed, Position};
+use super::ledger::TestSet;
+use crate::model::ids::TestId;
+
+pub const EVERYWHERE: RangeInclusive<Position> = Position::MIN..=Position::MAX;
+
+/// Which of the field's sets hold a test, as one bit each.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Membership(Vec<u64>);
+
+impl Membership {
+    pub fn of(test: TestId, sets: &[Arc<TestSet>]) -> Self {
+        let word = |sets: &[Arc<TestSet>]| {
+            sets.iter().rfold(0, |word, set| word << 1 | u64::from(set.contains(test.0)))
+        };
+        Self(sets.chunks(64).map(word).collect())
+    }
+
+    pub fn is_in(&self, set: usize) -> bool {
+        self.0[set / 64] >> (set % 64) & 1 == 1
+    }
+}
+
+/// The trusted runs of one lane.
+#[derive(Debug)]
+pub struct LaneRuns {
+    pub lane: Lane,
+    /// Those that are evidence, by position and then by time.
+    pub all: Vec<(Position, Ix)>,
+    /// Of these, the branch's own.
+    pub main: Vec<(Position, Ix)>,
+    /// With those of forks.
+    by_origin: Vec<(Origin, Ix)>,
+}
+
+/// In order of lane.
+#[derive(Debug, Default)]
+pub struct Presence(pub Vec<LaneRuns>);
+
+impl Presence {
+    /// A void run is among them: only the tests that it lost have no result there.
+    pub fn of_branch(field: &Field, trust: &[Trust], branch: usize) -> Self {
+        let runs = (0..field.runs.len()).filter(|&run| field.runs[run].branch == branch);
+        Self::of(field, runs.filter(|&run| !matches!(trust[run], Trust::Suspect(_))))
+    }
+
+    pub fn of(field: &Field, runs: impl Iterator<Item = Ix>) -> Self {
+        let mut runs: Vec<Ix> = runs.collect();
+        runs.sort_by_key(|&run| (field.runs[run].lane, field.runs[run].position, run));
+        let lane = |runs: &[Ix]| {
+            let placed = || runs.iter().map(|&run| (&field.runs[run], run));
+            let positions = |wanted: fn(&Placed) -> bool| {
+                placed()
+                    .filter(|(placed, _)| wanted(placed))
+                    .map(|(placed, run)| (placed.position, run))
+                    .collect()
+            };
+            let mut by_origin: Vec<_> =
+                placed().map(|(placed, run)| (placed.origin, run)).collect();
+            by_origin.sort_unstable();
+            LaneRuns {
+                lane: field.runs[runs[0]].lane,
+                all: positions(|placed| placed.is_evidence()),
+                main: positions(|placed| placed.on_main()),
+                by_origin,
+            }
+        };
+        Self(runs.chunk_by(|&a, &b| field.runs[a].lane == field.runs[b].lane).map(lane).collect())
+    }
+
+    pub fn narrowed(&self, has: impl Fn(Ix) -> bool) -> Self {
+        fn kept<T: Copy>(runs: &[(T, Ix)], has: impl Fn(Ix) -> bool) -> Vec<(T, Ix)> {
+            runs.iter().copied().filter(|&(_, run)| has(run)).collect()
+        }
+        let lanes = self.0.iter().map(|runs| LaneRuns {
+            lane: runs.lane,
+            all: kept(&runs.all, &has),
+            main: kept(&runs.main, &has),
+            by_origin: kept(&runs.by_origin, &has),
+        });
+        Self(lanes.filter(|runs| !runs.by_origin.is_empty()).collect())
+    }
+
+    /// The runs of a run's change in its lane, oldest first.
+    pub fn of_change(&self, placed: &Placed) -> impl Iterator<Item = Ix> {
+        let found = self.0.binary_search_by_key(&placed.lane, |runs| runs.lane);
+        found.into_iter().flat_map(|index| self.0[index].of(placed.origin))
+    }
+
+    /// Empty for a lane that has not run.
+    pub fn main_in(&self, lane: Lane, range: RangeInclusive<Position>) -> &[(Position, Ix)] {
+        let found = self.0.binary_search_by_key(&lane, |runs| runs.lane);
+        found.map_or(&[], |index| self.0[index].main_in(range))
+    }
+}
+
+impl LaneRuns {
+    /// Oldest first.
+    pub fn of(&self, origin: Origin) -> impl DoubleEndedIterator<Item = Ix> + Clone + '_ {
+        within(&self.by_origin, &(origin..=origin), |run| run.0).iter().map(|&(_, run)| run)
+    }
+
+    pub fn main_in(&self, range: RangeInclusive<Position>) -> &[(Position, Ix)] {
+        within(&self.main, &range, |run| run.0)
+    }
+
+    pub fn all_in(&self, range: &RangeInclusive<Position>) -> &[(Position, Ix)] {
+        within(&self.all, range, |run| run.0)
+    }
+}
+
+/// The part of a sorted list whose keys are in a range.
+pub fn within<'a, T, K: Ord>(
+    sorted: &'a [T],
+    range: &RangeInclusive<K>,
+    key: impl Fn(&T) -> K,
+) -> &'a [T] {
+    let rest = &sorted[sorted.partition_point(|item| key(item) < *range.start())..];
+    &rest[..rest.partition_point(|item| key(item) <= *range.end())]
+}

@@ -1,0 +1,123 @@
+//! Daily summaries of findings, small enough to keep for years.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Findings, Record, Trust};
+use crate::model::enums::RunState;
+use crate::model::ids::JobId;
+use crate::stats::Rate;
+
+/// A job's runs over some time, on one tracked branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Every attempt on the branch itself that passed or failed.
+    pub runs: u64,
+    pub passed_runs: u64,
+    /// Those whose duration is known, and its sum.
+    pub timed_runs: u64,
+    pub run_ms: u64,
+    /// The largest run of each shard, added up.
+    pub tests: u64,
+    pub results: u64,
+    pub failed_results: u64,
+    /// Those of its pulls, and of the untracked branches that are judged with it.
+    pub pull_runs: u64,
+    /// On the branch and its pulls.
+    pub flakes: u64,
+}
+
+impl Tally {
+    pub fn pass_rate(&self) -> Rate {
+        Rate { count: self.passed_runs, total: self.runs }
+    }
+
+    pub fn mean_seconds(&self) -> Option<f64> {
+        (self.timed_runs > 0).then(|| self.run_ms as f64 / 1000.0 / self.timed_runs as f64)
+    }
+
+    /// Takes in another day of the same job, which runs the same tests again.
+    pub fn extend(&mut self, later: Self) {
+        let tests = self.tests.max(later.tests);
+        *self += later;
+        self.tests = tests;
+    }
+}
+
+/// Takes in another job.
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.runs += other.runs;
+        self.passed_runs += other.passed_runs;
+        self.timed_runs += other.timed_runs;
+        self.run_ms += other.run_ms;
+        self.tests += other.tests;
+        self.results += other.results;
+        self.failed_results += other.failed_results;
+        self.pull_runs += other.pull_runs;
+        self.flakes += other.flakes;
+    }
+}
+
+/// A test's day, in all its jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Trouble {
+    /// On the branch and its pulls.
+    pub flakes: u64,
+    /// On the branch itself, and neither a flake nor a machine's fault.
+    pub failures: u64,
+}
+
+/// A sender can claim any duration, and sums of them must not overflow.
+const LONGEST_RUN_SECONDS: f64 = 30.0 * 86_400.0;
+
+/// By day and job.
+pub fn job_days(findings: &Findings, branch: usize) -> BTreeMap<(i64, JobId), Tally> {
+    let mut days = BTreeMap::<_, Tally>::new();
+    let mut largest = HashMap::<_, u32>::default();
+    let counted = findings.runs().iter().filter(|placed| placed.branch == branch);
+    for placed in counted.filter(|placed| placed.run().is_decided()) {
+        let (run, day) = (placed.run(), placed.run().at.day());
+        let tally = days.entry((day, run.job)).or_default();
+        if !placed.on_main() {
+            tally.pull_runs += 1;
+            continue;
+        }
+        let most = largest.entry((day, run.job, run.shard)).or_default();
+        *tally += Tally {
+            runs: 1,
+            passed_runs: (run.state == RunState::Passed).into(),
+            timed_runs: run.seconds.is_some().into(),
+            run_ms: (run.seconds.unwrap_or(0.0).min(LONGEST_RUN_SECONDS) * 1000.0).round() as u64,
+            tests: run.tests_run().saturating_sub(*most).into(),
+            results: run.tests_run().into(),
+            failed_results: run.counts.failed.into(),
+            ..Tally::default()
+        };
+        *most = run.tests_run().max(*most);
+    }
+    let lanes = findings.records(branch).flat_map(|(_, record)| &record.jobs);
+    for run in lanes.flat_map(|lane| &lane.flakes).map(|hit| findings.run(hit.run)) {
+        days.entry((run.at.day(), run.job)).or_default().flakes += 1;
+    }
+    days
+}
+
+/// The days on which a test failed or flaked.
+pub fn test_days(findings: &Findings, record: &Record) -> BTreeMap<i64, Trouble> {
+    let flaked: HashSet<_> =
+        record.jobs.iter().flat_map(|lane| &lane.flakes).map(|hit| hit.run).collect();
+    let mut days = BTreeMap::<i64, Trouble>::new();
+    for hit in &record.hits {
+        let placed = &findings.runs()[hit.run];
+        let is_own_fault = hit.kind.is_result() && findings.trust(hit.run) <= Trust::Void;
+        if flaked.contains(&hit.run) {
+            days.entry(placed.run().at.day()).or_default().flakes += 1;
+        } else if hit.hard && is_own_fault && placed.on_main() {
+            days.entry(placed.run().at.day()).or_default().failures += 1;
+        }
+    }
+    days
+}

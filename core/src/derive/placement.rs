@@ -1,0 +1,40 @@
+//! Decides which job and shard a run belongs to.
+
+use super::rules::Rule;
+use super::{job_name, rules};
+use crate::model::enums::DeviceOrigin;
+use crate::model::job::Job;
+use crate::model::params::Params;
+
+/// Which job a run belongs to.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    pub job: Job,
+    pub device_origin: Option<DeviceOrigin>,
+    pub shard: Option<u32>,
+    pub shards: Option<u32>,
+}
+
+/// A given value outranks a rule, which outranks the name. `None` if a rule ignores the job.
+pub fn place(params: &Params, rules: &[Rule]) -> Option<Placement> {
+    let named = job_name::read(params.name());
+    let ruling = rules::apply(rules, params.workflow.as_deref(), &[params.name(), &named.job]);
+    if ruling.ignore {
+        return None;
+    }
+    let device_origin = [
+        (DeviceOrigin::Detected, params.device.is_some() && params.detected == Some(true)),
+        (DeviceOrigin::Given, params.device.is_some()),
+        (DeviceOrigin::Rule, ruling.target.device.is_some()),
+        (DeviceOrigin::Name, named.target.device.is_some()),
+    ]
+    .into_iter()
+    .find_map(|(origin, applies)| applies.then_some(origin));
+    let job = Job {
+        workflow: params.workflow_file.clone().or(params.workflow.clone()).unwrap_or_default(),
+        name: ruling.rename.unwrap_or(named.job),
+        target: params.target().or(ruling.target).or(named.target),
+    };
+    let (shard, shards) = (params.shard.or(named.shard), params.shards.or(named.shards));
+    Some(Placement { job, device_origin, shard, shards })
+}

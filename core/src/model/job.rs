@@ -1,0 +1,68 @@
+//! Jobs: the same from commit to commit, on one target.
+
+use std::collections::HashMap;
+use std::ops::Index;
+
+use super::ids::JobId;
+use super::target::Target;
+use crate::digest::Digest;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    /// The workflow's file where known, else its name, else empty.
+    pub workflow: String,
+    pub name: String,
+    pub target: Target,
+}
+
+impl Job {
+    pub fn key(&self) -> Digest {
+        Digest::of(&[&self.workflow, &self.name, &self.target.id()])
+    }
+
+    /// `test (gfx942)`: its name, with its target unless the name says that.
+    pub fn label(&self) -> String {
+        let target = self.target.title();
+        if self.target.is_blank() || self.name.to_lowercase().contains(&target.to_lowercase()) {
+            return self.name.clone();
+        }
+        format!("{} ({target})", self.name)
+    }
+
+    /// Shared by the jobs that differ only in their target.
+    pub fn name_key(&self) -> Digest {
+        Digest::of(&[&self.workflow, &self.name])
+    }
+}
+
+/// A project's jobs by id.
+#[derive(Clone, Debug, Default)]
+pub struct Jobs {
+    by_id: HashMap<JobId, Job>,
+    unknown: Job,
+}
+
+impl Jobs {
+    pub fn iter(&self) -> impl Iterator<Item = (JobId, &Job)> {
+        self.by_id.iter().map(|(&id, job)| (id, job))
+    }
+
+    pub fn ids_where(&self, wanted: impl Fn(&Job) -> bool) -> Vec<JobId> {
+        self.iter().filter(|(_, job)| wanted(job)).map(|(id, _)| id).collect()
+    }
+}
+
+impl FromIterator<(JobId, Job)> for Jobs {
+    fn from_iter<I: IntoIterator<Item = (JobId, Job)>>(jobs: I) -> Self {
+        Self { by_id: jobs.into_iter().collect(), unknown: Job::default() }
+    }
+}
+
+impl Index<JobId> for Jobs {
+    type Output = Job;
+
+    /// A job that arrived after this list was read has no name yet.
+    fn index(&self, id: JobId) -> &Job {
+        self.by_id.get(&id).unwrap_or(&self.unknown)
+    }
+}

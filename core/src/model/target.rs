@@ -1,0 +1,130 @@
+//! What a job runs on, and how to say it.
+
+use super::devices;
+use super::devices::Device;
+use crate::digest::Digest;
+use crate::text::format;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub os: Option<String>,
+    pub cpu: Option<String>,
+    pub device: Option<String>,
+    pub backend: Option<String>,
+    /// An emulated device is another target than the real one, so its passes vouch for no card.
+    pub emulated: bool,
+}
+
+impl Target {
+    fn fields(&self) -> [Option<&str>; 4] {
+        [&self.os, &self.cpu, &self.device, &self.backend].map(Option::as_deref)
+    }
+
+    /// The public id, the same in every database.
+    pub fn id(&self) -> String {
+        let [os, cpu, device, backend] = self.fields().map(Option::unwrap_or_default);
+        let emulated = if self.emulated { "emulated" } else { "" };
+        Digest::of(&[os, cpu, device, backend, emulated]).short_hex()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.fields() == [None; 4]
+    }
+
+    /// Fills the empty fields from `weaker`.
+    pub fn or(self, weaker: Self) -> Self {
+        Self {
+            os: self.os.or(weaker.os),
+            cpu: self.cpu.or(weaker.cpu),
+            device: self.device.or(weaker.device),
+            backend: self.backend.or(weaker.backend),
+            emulated: self.emulated || weaker.emulated,
+        }
+    }
+
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let mut pairs = self.fields().into_iter().zip(other.fields());
+        pairs.any(|pair| matches!(pair, (Some(one), Some(other)) if one != other))
+    }
+
+    pub fn known_device(&self) -> Option<Device> {
+        devices::describe(self.device.as_deref()?)
+    }
+
+    pub fn os_name(&self) -> Option<&str> {
+        self.os.as_deref().map(|os| match os {
+            "linux" => "Linux",
+            "windows" => "Windows",
+            "macos" => "macOS",
+            "android" => "Android",
+            "freebsd" => "FreeBSD",
+            other => other,
+        })
+    }
+
+    /// The fields that are set, most telling first.
+    fn parts(&self) -> impl Iterator<Item = &str> {
+        let (device, backend) = (self.device.as_deref(), self.backend.as_deref());
+        [device, backend, self.os_name(), self.cpu.as_deref()].into_iter().flatten()
+    }
+
+    /// `gfx942`
+    pub fn title(&self) -> String {
+        let title = self.parts().next().unwrap_or("Other jobs");
+        if self.emulated { format!("{title} (emulated)") } else { title.into() }
+    }
+
+    /// `hip · Linux · x86_64`: what the title leaves out.
+    pub fn details(&self) -> String {
+        self.parts().skip(1).collect::<Vec<_>>().join(" · ")
+    }
+
+    /// `Instinct MI300X · hip · Linux · x86_64`
+    pub fn description(&self) -> String {
+        let name = self.known_device().map(|device| device.marketing_name).unwrap_or_default();
+        let parts = [name, self.details()].into_iter().filter(|part| !part.is_empty());
+        parts.collect::<Vec<_>>().join(" · ")
+    }
+
+    /// Sorts devices first and by family, then backends, then bare systems.
+    pub fn order(&self) -> impl Ord + use<> {
+        let family = self.known_device().map(|device| (device.vendor, device.family));
+        let rank = [
+            family.is_none(),
+            self.device.is_none(),
+            self.device.is_none() && self.backend.is_none(),
+            self.is_blank(),
+        ];
+        (rank, family, self.title().to_lowercase(), self.clone())
+    }
+}
+
+/// Says where something happens: ` on gfx942 and gfx950`, or by system where that would be a long
+/// list (` on macOS and Windows`). Empty if the targets say nothing.
+pub fn on_targets<'a>(targets: impl IntoIterator<Item = &'a Target>) -> String {
+    let mut seen = foldhash::HashSet::default();
+    let targets = Vec::from_iter(
+        targets.into_iter().filter(|&target| seen.insert(std::ptr::from_ref(target))),
+    );
+    let distinct = |name: &dyn Fn(&Target) -> String| {
+        let named = targets.iter().filter(|target| !target.is_blank());
+        let mut names: Vec<String> = named.map(|target| name(target)).collect();
+        names.sort_by_key(|name| name.to_lowercase());
+        names.dedup();
+        names
+    };
+    let mut names = distinct(&Target::title);
+    if names.len() > 3 {
+        names = distinct(&|target| match (&target.device, target.os_name()) {
+            (None, Some(os)) => os.into(),
+            _ => target.title(),
+        });
+    }
+    if names.is_empty() {
+        return String::new();
+    }
+    if targets.iter().any(|target| target.is_blank()) {
+        names.push("others".into());
+    }
+    format!(" on {}", format::list(&names))
+}

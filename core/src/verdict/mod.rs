@@ -1,0 +1,7 @@
+//! The answers that people act on: readiness, health and comparisons.
+
+pub mod changes;
+pub mod gate;
+pub mod health;
+pub mod readiness;
+pub mod requirements;

@@ -1,0 +1,4 @@
+//! Tokens and sessions.
+
+pub mod sessions;
+pub mod tokens;

@@ -1,0 +1,4 @@
+//! The stored forms of results, names and texts.
+
+pub mod block_format;
+pub mod packing;

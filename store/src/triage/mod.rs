@@ -1,0 +1,6 @@
+//! What people decide and are told: notes, quarantines, lists and alerts.
+
+pub mod alerts;
+pub mod expectations;
+pub mod notes;
+pub mod quarantines;
