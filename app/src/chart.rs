@@ -17,7 +17,7 @@ const TOP: i32 = 10;
 const BOTTOM: i32 = HEIGHT - 24;
 const LEFT: i32 = 48;
 const LABEL_HEIGHT: i32 = 14;
-const MOST_MARKERS: usize = 4;
+const MAX_MARKERS: usize = 4;
 
 /// Each colour's position here is its sentinel.
 const COLOURS: [&str; 8] =
@@ -192,7 +192,7 @@ impl Chart {
             let x = scale.x(step).min(self.width() - 4 * name.len() as i32);
             write(area, name, (x, BOTTOM + 15), HPos::Center, AXIS_TEXT)?;
         }
-        for (row, (step, name)) in (0..).zip(self.markers.iter().take(MOST_MARKERS)) {
+        for (row, (step, name)) in (0..).zip(self.markers.iter().take(MAX_MARKERS)) {
             let x = scale.x(*step) - (scale.pitch() / 2.0) as i32;
             for y in (TOP..BOTTOM).step_by(6) {
                 area.draw(&PathElement::new([(x, y), (x, y + 3)], sentinel(AXIS_TEXT)))?;

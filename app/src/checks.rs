@@ -6,7 +6,7 @@ use crate::glyph::Mark;
 use crate::inline::{Link, aside, paragraph};
 
 /// Past this, a group's summary shows only its worst marks.
-const MOST_MARKS: usize = 10;
+const MAX_MARKS: usize = 10;
 
 #[derive(Debug)]
 pub struct CheckGroup {
@@ -47,7 +47,7 @@ impl CheckGroup {
     fn render(self) -> AnyView {
         let latest = self.checks.iter().filter(|check| !check.replaced);
         let marks: Vec<AnyView> =
-            latest.take(MOST_MARKS).map(|check| check.mark.named(check.mark.label())).collect();
+            latest.take(MAX_MARKS).map(|check| check.mark.named(check.mark.label())).collect();
         view! {
             <details open=self.open>
                 <summary>

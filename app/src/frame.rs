@@ -96,7 +96,7 @@ pub struct Page {
     pub json: Option<String>,
     pub simulated: bool,
     /// More is coming in, so the page says so and reloads itself.
-    pub filling: bool,
+    pub backfilling: bool,
 }
 
 impl Page {
@@ -114,7 +114,7 @@ impl Page {
                         <div class="unseen" aria-hidden="true" inner_html=DEFINITIONS></div>
                         {top(self.navigation, self.account)}
                         {self.simulated.then(simulated_notice)}
-                        {self.filling.then(filling_notice)}
+                        {self.backfilling.then(backfilling_notice)}
                     </header>
                     <main id="content">
                         {self.heading.render()}
@@ -151,7 +151,7 @@ fn simulated_notice() -> AnyView {
     .into_any()
 }
 
-fn filling_notice() -> AnyView {
+fn backfilling_notice() -> AnyView {
     view! {
         <p class="filling small">
             <b>"Still reading from the forge. "</b>"History fills in newest first, so verdicts may change."

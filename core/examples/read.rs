@@ -13,9 +13,9 @@ use steady_core::parse::junit;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-type Outcome = Result<(), Box<dyn Error>>;
+type ReadResult = Result<(), Box<dyn Error>>;
 
-fn bare_pass(xml: &[u8], with_attributes: bool) -> Outcome {
+fn bare_pass(xml: &[u8], with_attributes: bool) -> ReadResult {
     let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
     loop {
         match black_box(reader.read_event_into(&mut buffer)?) {
@@ -31,9 +31,9 @@ fn bare_pass(xml: &[u8], with_attributes: bool) -> Outcome {
     }
 }
 
-fn main() -> Outcome {
+fn main() -> ReadResult {
     let xml = std::fs::read(std::env::args().nth(1).ok_or("give a report's path")?)?;
-    let passes: [&dyn Fn() -> Outcome; 3] = [
+    let passes: [&dyn Fn() -> ReadResult; 3] = [
         &|| {
             Ok(junit::read(&xml[..], junit::Limits::default())
                 .map(|report| drop(black_box(report)))?)

@@ -4,7 +4,7 @@
 
 use steady_core::expectations;
 use steady_core::derive::job_name;
-use steady_core::expectations::{DEFINITIONS, Format, Matcher, Place};
+use steady_core::expectations::{DEFINITIONS, Format, Matcher, TargetPattern};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // What follows a form feed is a second file, which may use the anchors of the first.
@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             steady_fuzz::check_name(&found.condition);
             assert!(found.reason.iter().all(|reason| !reason.contains('\0')));
             found.applies(&target);
-            Place::new(&found.condition).holds_on(&target);
+            TargetPattern::new(&found.condition).holds_on(&target);
         }
         if let Ok(matcher) = Matcher::new(listing.expectations) {
             matcher.positions("suite", "dEQP-VK.sum");

@@ -17,7 +17,7 @@ use steady_store::{Alert, AlertChanges, Project};
 use crate::answers::{Concern, Scope, TargetHealth};
 use crate::client;
 use crate::forge::{notes, variable};
-use crate::http::{App, Here, WebResult, now};
+use crate::http::{App, RequestContext, WebResult, now};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Some events come with time alone, such as a job that no runner takes.
@@ -27,11 +27,11 @@ const NEWS_MS: i64 = 6 * HOUR_MS;
 /// A finding that is withdrawn and made again within this time is the same event.
 const SAME_EVENT_MS: i64 = 3 * DAY_MS;
 /// More events of a kind than this at once share a message.
-const MOST_MESSAGES: usize = 3;
-const MOST_LINES: usize = 8;
+const MAX_MESSAGES: usize = 3;
+const MAX_LINES: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_RETRY_MS: i64 = 2000;
-const MOST_TRIES: u32 = 32;
+const MAX_TRIES: u32 = 32;
 
 /// Where some alerts go. A list that is left out allows everything.
 #[derive(Debug, Deserialize)]
@@ -78,12 +78,14 @@ pub async fn follow(app: App) {
                 let Some(project) = app.store.project(name).await? else { return Ok(()) };
                 let state = (
                     project.revision,
-                    app.is_filling(project.id),
+                    app.is_backfilling(project.id),
                     now().0 / LOOK_AT_LEAST_EVERY_MS,
                 );
                 if looked.get(name) != Some(&state) {
-                    announce(&Scope::new(&app, project.clone(), Here::nowhere(&app)).await?)
-                        .await?;
+                    announce(
+                        &Scope::new(&app, project.clone(), RequestContext::nowhere(&app)).await?,
+                    )
+                    .await?;
                     looked.insert(name, state);
                 }
                 send_due(&app, &project).await
@@ -98,8 +100,8 @@ pub async fn follow(app: App) {
 
 async fn announce(scope: &Scope) -> WebResult<()> {
     let (mut concerns, mut histories) = (Vec::new(), Vec::new());
-    for trunk in scope.findings.trunks() {
-        histories.push((&*trunk.name, scope.health_history(&trunk.name).await?));
+    for tracked_branch in scope.analysis.tracked_branches() {
+        histories.push((&*tracked_branch.name, scope.health_history(&tracked_branch.name).await?));
     }
     let healths: Vec<(&str, Vec<TargetHealth<'_>>)> = histories
         .iter()
@@ -112,7 +114,7 @@ async fn announce(scope: &Scope) -> WebResult<()> {
     concerns.extend(scope.newly_flaky(0).await?);
 
     let is_news =
-        |at: Time| at > scope.now.plus_ms(-NEWS_MS) && !scope.app.is_filling(scope.project.id);
+        |at: Time| at > scope.now.plus_ms(-NEWS_MS) && !scope.app.is_backfilling(scope.project.id);
     let mut webhooks = BTreeMap::<&str, Vec<&Route>>::new();
     scope
         .config()
@@ -187,8 +189,8 @@ fn is_red_for(scope: &Scope, routes: &[&Route], health: &TargetHealth<'_>) -> bo
         health.runs().filter(|run| scope.config().requirements().requires_run(run, &scope.jobs));
     routes.iter().any(|route| route.covers_target(health.target))
         && scope
-            .findings
-            .failures_in_brief(required)
+            .analysis
+            .failures_by_cause(required)
             .iter()
             .any(|failure| failure.cause() == Cause::Unknown)
 }
@@ -227,10 +229,10 @@ fn bodies(scope: &Scope, event: AlertEvent, lines: &[(String, String)]) -> Vec<S
         );
         json!({"text": text, "mrkdwn": false, "unfurl_links": false, "event": event, "project": scope.project.name.as_str(), "url": url}).to_string()
     };
-    if lines.len() <= MOST_MESSAGES {
+    if lines.len() <= MAX_MESSAGES {
         return lines.iter().map(|(text, page)| body(plain(text), page)).collect();
     }
-    let shown: Vec<String> = lines.iter().take(MOST_LINES).map(|(text, _)| plain(text)).collect();
+    let shown: Vec<String> = lines.iter().take(MAX_LINES).map(|(text, _)| plain(text)).collect();
     vec![body(
         format!("{} at once, among them:\n{}", count(lines.len(), "event"), shown.join("\n")),
         "",
@@ -247,7 +249,7 @@ async fn send_due(app: &App, project: &Project) -> WebResult<()> {
         app.store
             .note(project.id, &note, outcome.as_ref().err().map(|(problem, _)| &**problem), now())
             .await?;
-        let retry_at = outcome.err().filter(|_| alert.tries < MOST_TRIES).map(|(_, asked)| {
+        let retry_at = outcome.err().filter(|_| alert.tries < MAX_TRIES).map(|(_, asked)| {
             let backoff = (FIRST_RETRY_MS << alert.tries.min(12)).min(HOUR_MS);
             now().plus_ms(
                 asked.map_or(backoff, |asked| (asked.as_millis() as i64).clamp(backoff, HOUR_MS)),

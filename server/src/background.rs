@@ -15,14 +15,14 @@ use crate::config::ProjectConfig;
 use crate::forge::sync::Syncer;
 use crate::forge::write_back::Writer;
 use crate::forge::{Credentials, Repository, inbox, notes, write_back};
-use crate::http::{App, Here, WebResult, now};
+use crate::http::{App, RequestContext, WebResult, now};
 use crate::{lease, remembering};
 
 /// For what another server or a command has written.
 const POLL: Duration = Duration::from_secs(1);
 
 const SLOWDOWNS_AT_LEAST_EVERY: Duration = Duration::from_secs(300);
-const LONGEST_REST: Duration = Duration::from_millis(800);
+const MAX_REST: Duration = Duration::from_millis(800);
 
 /// The work stops when the set is dropped.
 pub async fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
@@ -99,7 +99,7 @@ async fn work(app: App) {
         }
         match judge_all(&app, &mut timed_at).await {
             // Uploads keep most of the machine; a request that needs findings does not wait for this.
-            Ok(took) => tokio::time::sleep((4 * took).min(took.max(LONGEST_REST))).await,
+            Ok(took) => tokio::time::sleep((4 * took).min(took.max(MAX_REST))).await,
             Err(error) => tracing::error!(%error, "cannot judge the latest runs; will retry"),
         }
         let _ = tokio::time::timeout(POLL, app.written.notified()).await;
@@ -124,10 +124,10 @@ async fn remember_all(app: &App) {
 async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
     let started = Instant::now();
     let projects = app.store.projects().await?;
-    app.dockets.keep_only(&projects);
+    app.caches.keep_only(&projects);
     let mut judged = HashMap::new();
     for project in &projects {
-        match app.findings(project).await {
+        match app.analysis(project).await {
             Ok(_) => _ = judged.insert(project.id, project.revision),
             Err(error) => {
                 tracing::error!(project = %project.name, %error, "cannot judge the latest runs; will retry");
@@ -139,7 +139,7 @@ async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
     for latest in app.store.projects().await? {
         let Some(&revision) = judged.get(&latest.id) else { continue };
         let has_paused = revision == latest.revision;
-        if app.dockets.is_untimed(&latest) && (has_paused || is_overdue) {
+        if app.caches.is_untimed(&latest) && (has_paused || is_overdue) {
             let is_interrupted = async {
                 app.written.notified().await;
                 app.written.notify_one();
@@ -159,8 +159,11 @@ async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
 }
 
 async fn find_slowdowns(app: &App, project: &Project) -> WebResult<()> {
-    Scope::new(app, project.clone(), Here::nowhere(app)).await?.refresh_slowdowns().await?;
-    app.dockets.of(project.id).slowdowns_revision.store(project.revision, Ordering::Relaxed);
+    Scope::new(app, project.clone(), RequestContext::nowhere(app))
+        .await?
+        .refresh_slowdowns()
+        .await?;
+    app.caches.of(project.id).slowdowns_revision.store(project.revision, Ordering::Relaxed);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use steady_core::analysis::{Findings, Ledger, Memory, Quarantines, Settings};
+use steady_core::analysis::{Analysis, HistoryWindow, Memory, Quarantines, Settings};
 use steady_core::model::ids::{ProjectId, TestId};
 use steady_core::model::results::TestResult;
 use steady_core::model::run::Run;
@@ -15,21 +15,22 @@ use steady_core::verdict::changes::Changed;
 use steady_store::Project;
 
 use crate::answers::{ListCache, Memo, SlowdownCache};
-use crate::http::{App, Here, WebError, WebResult, now};
+use crate::http::{App, RequestContext, WebError, WebResult, now};
 use crate::locking::lock;
 
 /// The empty name holds the runs that named no branch.
 const USUAL_DEFAULT_BRANCHES: [&str; 5] = ["main", "master", "develop", "trunk", ""];
 
 /// Findings that take no longer than this are always waited for.
-const QUICK: Duration = Duration::from_millis(if cfg!(debug_assertions) { 2000 } else { 100 });
-const LATELY: Duration = Duration::from_secs(2);
+const MAX_AWAITED_ANALYSIS: Duration =
+    Duration::from_millis(if cfg!(debug_assertions) { 2000 } else { 100 });
+const MAX_STALENESS: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Dockets(Mutex<HashMap<ProjectId, Arc<Docket>>>);
+pub struct ProjectCaches(Mutex<HashMap<ProjectId, Arc<ProjectCache>>>);
 
 #[derive(Default)]
-pub struct Docket {
+pub struct ProjectCache {
     latest: Mutex<Option<Judged>>,
     /// Held while judging, so that many waiting requests share one pass.
     judging: tokio::sync::Mutex<()>,
@@ -49,14 +50,14 @@ pub struct Docket {
 struct Judged {
     /// As it was when the findings were begun.
     project: Project,
-    findings: Arc<Findings>,
+    analysis: Arc<Analysis>,
     memory: Arc<Memory>,
     took: Duration,
     ended: Instant,
 }
 
-impl Dockets {
-    pub fn of(&self, project: ProjectId) -> Arc<Docket> {
+impl ProjectCaches {
+    pub fn of(&self, project: ProjectId) -> Arc<ProjectCache> {
         lock(&self.0).entry(project).or_default().clone()
     }
 
@@ -74,13 +75,13 @@ impl Dockets {
     }
 }
 
-impl Docket {
-    fn current(&self, project: &Project) -> Option<Arc<Findings>> {
-        let Judged { project: judged, findings, .. } = lock(&self.latest).clone()?;
+impl ProjectCache {
+    fn current(&self, project: &Project) -> Option<Arc<Analysis>> {
+        let Judged { project: judged, analysis, .. } = lock(&self.latest).clone()?;
         let is_current = judged.revision > project.revision
             || (judged.revision, &judged.default_branch)
                 == (project.revision, &project.default_branch);
-        (is_current && !findings.settings.quarantines.is_outdated(now())).then_some(findings)
+        (is_current && !analysis.settings.quarantines.is_outdated(now())).then_some(analysis)
     }
 }
 
@@ -89,27 +90,27 @@ impl App {
     pub async fn pending(&self) -> WebResult<u64> {
         let queued = self.store.pending().await?;
         let projects = self.store.projects().await?;
-        if projects.iter().any(|project| self.dockets.is_unjudged(project)) {
+        if projects.iter().any(|project| self.caches.is_unjudged(project)) {
             // Another server may have taken the write.
             self.written.notify_one();
         }
         let behind = projects.iter().filter(|project| {
-            self.dockets.is_unjudged(project)
-                || self.dockets.is_untimed(project)
+            self.caches.is_unjudged(project)
+                || self.caches.is_untimed(project)
                 || project.has_weeks_to_remember()
         });
         Ok(queued + behind.count() as u64)
     }
 
     /// Behind a proxy, another server may have said that nothing is pending, so the API must not lag.
-    pub fn must_be_current(&self, here: &Here) -> bool {
-        self.lease.has_rivals() && here.is_api()
+    pub fn must_be_current(&self, here: &RequestContext) -> bool {
+        self.lease.has_replicas() && here.is_api()
     }
 
     /// Findings that reflect at least this state of the project.
-    pub async fn findings(&self, project: &Project) -> WebResult<Arc<Findings>> {
-        match self.dockets.of(project.id).current(project) {
-            Some(findings) => Ok(findings),
+    pub async fn analysis(&self, project: &Project) -> WebResult<Arc<Analysis>> {
+        match self.caches.of(project.id).current(project) {
+            Some(analysis) => Ok(analysis),
             // In a task of its own, the work outlives a request that gives up.
             None => tokio::spawn(judge(self.clone(), project.clone()))
                 .await
@@ -119,16 +120,17 @@ impl App {
 
     /// The same, but while uploads keep a large project's findings changing, those of a moment
     /// ago will do, unless the very commit or pull that is asked about has changed since.
-    pub async fn recent_findings(
+    pub async fn recent_analysis(
         &self,
         project: &Project,
-        here: &Here,
-    ) -> WebResult<Arc<Findings>> {
+        here: &RequestContext,
+    ) -> WebResult<Arc<Analysis>> {
         let is_busy = |judged: &Judged| {
-            judged.took > QUICK && judged.ended.elapsed() < LATELY.max(5 * judged.took)
+            judged.took > MAX_AWAITED_ANALYSIS
+                && judged.ended.elapsed() < MAX_STALENESS.max(5 * judged.took)
         };
-        let latest = lock(&self.dockets.of(project.id).latest).clone();
-        if let Some(Judged { project: judged, findings, .. }) =
+        let latest = lock(&self.caches.of(project.id).latest).clone();
+        if let Some(Judged { project: judged, analysis, .. }) =
             latest.filter(is_busy).filter(|_| here.can_be_behind() && !self.must_be_current(here))
         {
             let (commit, pull) = (here.segment("sha").ok(), here.segment("number").ok());
@@ -139,25 +141,26 @@ impl App {
                     .has_changed(project.id, judged.revision, commit.as_ref(), pull)
                     .await?
             {
-                return Ok(findings);
+                return Ok(analysis);
             }
         }
-        self.findings(project).await
+        self.analysis(project).await
     }
 }
 
-async fn judge(app: App, wanted: Project) -> WebResult<Arc<Findings>> {
-    let docket = app.dockets.of(wanted.id);
-    let _judging = docket.judging.lock().await;
-    if let Some(findings) = docket.current(&wanted) {
-        return Ok(findings);
+async fn judge(app: App, wanted: Project) -> WebResult<Arc<Analysis>> {
+    let cache = app.caches.of(wanted.id);
+    let _judging = cache.judging.lock().await;
+    if let Some(analysis) = cache.current(&wanted) {
+        return Ok(analysis);
     }
     let started = Instant::now();
     let project = app.store.project(&wanted.name).await?;
     let project = project.filter(|latest| latest.id == wanted.id).unwrap_or(wanted);
-    let start = Ledger::window_start(project.latest_run_at.unwrap_or_default());
+    let start = HistoryWindow::window_start(project.latest_run_at.unwrap_or_default());
     // A window that moves back takes in runs that the ledger has dropped.
-    let known = lock(&docket.latest).clone().filter(|judged| judged.findings.ledger.start <= start);
+    let known =
+        lock(&cache.latest).clone().filter(|judged| judged.analysis.history_window.start <= start);
     let memory = match known
         .as_ref()
         .filter(|judged| judged.project.memory_revision == project.memory_revision)
@@ -165,30 +168,30 @@ async fn judge(app: App, wanted: Project) -> WebResult<Arc<Findings>> {
         Some(judged) => judged.memory.clone(),
         None => Arc::new(app.store.memory(project.id).await?),
     };
-    let (after, mut ledger) = match known {
-        Some(judged) => (Some(judged.project.revision), judged.findings.ledger.clone()),
-        None => (None, Ledger::default()),
+    let (after, mut history_window) = match known {
+        Some(judged) => (Some(judged.project.revision), judged.analysis.history_window.clone()),
+        None => (None, HistoryWindow::default()),
     };
-    app.store.update_ledger(project.id, &mut ledger, after, start).await?;
+    app.store.update_history_window(project.id, &mut history_window, after, start).await?;
     let (jobs, settings) = (app.store.jobs(project.id).await?, settings(&app, &project).await?);
     let remembered = memory.clone();
-    let findings = tokio::task::spawn_blocking(move || {
-        Arc::new(Findings::new(ledger, &remembered, jobs, settings))
+    let analysis = tokio::task::spawn_blocking(move || {
+        Arc::new(Analysis::new(history_window, &remembered, jobs, settings))
     });
-    let findings = findings.await.map_err(WebError::unavailable)?;
-    if SlowdownCache::can_be_waited_for(&findings) {
-        docket.slowdowns_revision.store(project.revision, Ordering::Relaxed);
+    let analysis = analysis.await.map_err(WebError::unavailable)?;
+    if SlowdownCache::can_be_waited_for(&analysis) {
+        cache.slowdowns_revision.store(project.revision, Ordering::Relaxed);
     }
     let judged = Judged {
         project,
-        findings: findings.clone(),
+        analysis: analysis.clone(),
         memory,
         took: started.elapsed(),
         ended: Instant::now(),
     };
-    let outdated = lock(&docket.latest).replace(judged);
+    let outdated = lock(&cache.latest).replace(judged);
     tokio::task::spawn_blocking(|| drop(outdated));
-    Ok(findings)
+    Ok(analysis)
 }
 
 pub async fn settings(app: &App, project: &Project) -> WebResult<Settings> {
@@ -196,7 +199,7 @@ pub async fn settings(app: &App, project: &Project) -> WebResult<Settings> {
     Ok(Settings {
         default_branch: default_branch(app, project).await?,
         branches: config.branches.clone(),
-        summaries: config.summaries.clone(),
+        summary_jobs: config.summaries.clone(),
         strict: config.strict,
         quarantines: Quarantines::active(&app.store.quarantines(project.id).await?, now()),
     })

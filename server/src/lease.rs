@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use steady_store::{Candidate, Store, Tenure};
+use steady_store::{LeaseHandle, LeaseState, Store};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard, watch};
 use tokio::task::JoinSet;
 
@@ -10,53 +10,53 @@ use crate::http::App;
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// For a message that is on its way when the server is told to stop.
-const LONGEST_FAREWELL: Duration = Duration::from_secs(15);
+const MAX_SHUTDOWN_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Lease {
-    candidate: Mutex<Option<Candidate>>,
+    handle: Mutex<Option<LeaseHandle>>,
     /// `None` while the database does not answer.
-    tenure: watch::Sender<Option<Tenure>>,
+    lease_state: watch::Sender<Option<LeaseState>>,
     sending: RwLock<()>,
 }
 
 impl Lease {
-    pub fn tenure(&self) -> Option<Tenure> {
-        *self.tenure.borrow()
+    pub fn lease_state(&self) -> Option<LeaseState> {
+        *self.lease_state.borrow()
     }
 
     pub fn is_held(&self) -> bool {
-        self.tenure().is_some_and(|tenure| tenure.is_holder)
+        self.lease_state().is_some_and(|lease_state| lease_state.is_holder)
     }
 
-    pub fn has_rivals(&self) -> bool {
-        self.tenure().is_some_and(|tenure| tenure.servers > 1)
+    pub fn has_replicas(&self) -> bool {
+        self.lease_state().is_some_and(|lease_state| lease_state.servers > 1)
     }
 
     /// Ends when a renewal has failed.
     pub async fn out_of_touch(&self) {
-        let _ = self.tenure.subscribe().wait_for(Option::is_none).await;
+        let _ = self.lease_state.subscribe().wait_for(Option::is_none).await;
     }
 
     /// Asks the database whether this server holds the lease.
     pub async fn renew(&self, store: &Store) -> steady_store::Result<bool> {
-        let mut slot = self.candidate.lock().await;
+        let mut slot = self.handle.lock().await;
         let renewal = async {
-            let mut candidate = match slot.take() {
-                Some(candidate) => candidate,
-                None => store.stand_for_lease().await?,
+            let mut handle = match slot.take() {
+                Some(handle) => handle,
+                None => store.lease_handle().await?,
             };
-            let tenure = candidate.renew().await?;
-            *slot = Some(candidate);
-            steady_store::Result::Ok(tenure)
+            let lease_state = handle.renew().await?;
+            *slot = Some(handle);
+            steady_store::Result::Ok(lease_state)
         };
         let outcome = renewal.await;
-        let before = self.tenure.send_replace(outcome.as_ref().ok().copied());
+        let before = self.lease_state.send_replace(outcome.as_ref().ok().copied());
         match &outcome {
             Err(error) if before.is_some() => {
                 tracing::error!(%error, "lost touch with the database")
             }
-            Ok(Tenure { is_holder: true, .. }) if before.is_some_and(|was| !was.is_holder) => {
+            Ok(LeaseState { is_holder: true, .. }) if before.is_some_and(|was| !was.is_holder) => {
                 tracing::info!("took over the background work");
             }
             _ => {}
@@ -71,9 +71,9 @@ impl Lease {
 
     /// Ends the background work between two messages, and lets another server take it up.
     pub async fn resign(&self, mut work: JoinSet<()>) {
-        let _silence = tokio::time::timeout(LONGEST_FAREWELL, self.sending.write()).await;
+        let _silence = tokio::time::timeout(MAX_SHUTDOWN_WAIT, self.sending.write()).await;
         work.shutdown().await;
-        self.candidate.lock().await.take();
+        self.handle.lock().await.take();
     }
 }
 
@@ -90,12 +90,14 @@ where
         }
     };
     let working = async {
-        let mut tenure = app.lease.tenure.subscribe();
-        let holds = |tenure: &Option<Tenure>| tenure.is_some_and(|tenure| tenure.is_holder);
-        while tenure.wait_for(holds).await.is_ok() {
+        let mut lease_state = app.lease.lease_state.subscribe();
+        let holds = |lease_state: &Option<LeaseState>| {
+            lease_state.is_some_and(|lease_state| lease_state.is_holder)
+        };
+        while lease_state.wait_for(holds).await.is_ok() {
             let work = async { anyhow::Ok(begin(app.clone()).await?.join_next().await) };
             let ended = tokio::select! {
-                _ = tenure.wait_for(|tenure| !holds(tenure)) => continue,
+                _ = lease_state.wait_for(|lease_state| !holds(lease_state)) => continue,
                 ended = work => ended,
             };
             tracing::error!(cause = ?ended, "the background work stopped; will start it again");

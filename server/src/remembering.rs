@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use steady_core::analysis::calendar::{days_around, start_of};
-use steady_core::analysis::{Findings, Quarantines, Settings};
+use steady_core::analysis::{Analysis, Quarantines, Settings};
 use steady_store::Project;
 
 use crate::http::{App, WebError, WebResult};
@@ -44,14 +44,15 @@ async fn remember_next_week(app: &App, project: &Project) -> WebResult<()> {
         return Ok(store.skip_remembering_to(project, week.end).await?);
     }
     let around = days_around(week.start);
-    let ledger = store.ledger_of_days(project.id, around.clone()).await?;
+    let history_window = store.history_of_days(project.id, around.clone()).await?;
     let memory = store.memory(project.id).await?;
     let jobs = store.jobs(project.id).await?;
     let settings =
         Settings { quarantines: Quarantines::default(), ..judging::settings(app, project).await? };
     let times = start_of(week.start)..start_of(week.end);
     let analyse = move || {
-        Findings::new(ledger, &memory, jobs, settings).week_memory(times, &memory.regressions)
+        Analysis::new(history_window, &memory, jobs, settings)
+            .week_memory(times, &memory.regressions)
     };
     let of_week = tokio::task::spawn_blocking(analyse).await.map_err(WebError::unavailable)?;
     Ok(store.remember_week(project, week, around, &of_week).await?)

@@ -20,13 +20,13 @@ use crate::unpack;
 use crate::unpack::Unpacked;
 
 /// Enough to show the pattern when thousands of files are bad.
-pub const MOST_NOTES: usize = 20;
+pub const MAX_NOTES: usize = 20;
 
 /// A log can claim any number, and sums of them must not overflow.
-const MOST_UNNAMED_PASSES: u32 = 2_000_000;
+const MAX_UNNAMED_PASSES: u32 = 2_000_000;
 
 pub fn of_reports(mut params: Params, found: Unpacked, now: Time) -> Submission {
-    let refusals = found.refused.iter().take(MOST_NOTES);
+    let refusals = found.refused.iter().take(MAX_NOTES);
     params.problem.extend(
         refusals.map(|refusal| clean_name(&mask(&format!("Refused {refusal}"))).into_owned()),
     );
@@ -34,7 +34,7 @@ pub fn of_reports(mut params: Params, found: Unpacked, now: Time) -> Submission 
         params.problem.insert("pytest was stopped before it had run all its tests".into());
     }
     let mut source = Source::new(SourceKind::Upload, params, now);
-    source.faults.extend(found.faults.iter().take(MOST_NOTES).map(|fault| mask(fault).into()));
+    source.faults.extend(found.faults.iter().take(MAX_NOTES).map(|fault| mask(fault).into()));
     Submission { source, cases: found.cases }
 }
 
@@ -56,7 +56,6 @@ pub fn of_log(mut params: Params, log: Log, diagnosis: Option<Diagnosis>, now: T
     let mut source = Source::new(SourceKind::Log, params, now);
     source.faults.extend(log.faults.iter().map(|fault| mask(fault).into()));
     source.diagnosis = diagnosis;
-    source.unnamed_passes =
-        log.failures_only.then_some(log.unnamed_passes.min(MOST_UNNAMED_PASSES));
+    source.unnamed_passes = log.failures_only.then_some(log.unnamed_passes.min(MAX_UNNAMED_PASSES));
     Submission { source, cases: log.cases }
 }

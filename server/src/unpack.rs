@@ -9,13 +9,13 @@ use std::io::{BufRead, BufReader, Cursor, Read, Write};
 
 use steady_core::model::results::Counts;
 use steady_core::parse::junit;
-use steady_core::parse::junit::{Case, RefusalCause};
+use steady_core::parse::junit::{Case, ParseErrorCause};
 use steady_core::text::clean_name;
 
 use crate::config::Limits;
 
 /// A gzipped report in a zip in the uploader's own compressed tar is four deep.
-pub const MOST_LAYERS: usize = 6;
+pub const MAX_LAYERS: usize = 6;
 pub const REPORT_BYTES: &str = "limits.report_bytes";
 /// Steady reads only the first. The others hold test results too, so passing over one could hide
 /// a failure.
@@ -39,7 +39,7 @@ pub struct Unpacked {
 
 /// Why nothing of a body is kept.
 #[derive(Debug, thiserror::Error)]
-pub enum Halt {
+pub enum UnpackError {
     #[error("{0}")]
     PastALimit(String),
     /// The machine's fault, so the same body may do later.
@@ -89,7 +89,7 @@ pub fn is_tar(bytes: &[u8]) -> bool {
 
 /// Reads every report in `bytes`. A bad file is noted and the others are kept; passing a limit
 /// refuses the whole.
-pub fn unpack(name: &str, bytes: impl Read, limits: Limits) -> Result<Unpacked, Halt> {
+pub fn unpack(name: &str, bytes: impl Read, limits: Limits) -> Result<Unpacked, UnpackError> {
     let mut found = unpack_all(name, bytes, limits, true)?;
     if found.reports == 0 && found.refused.is_empty() {
         found.refused.push(format!("{}: the archive holds no JUnit report", clean_name(name)));
@@ -98,7 +98,11 @@ pub fn unpack(name: &str, bytes: impl Read, limits: Limits) -> Result<Unpacked, 
 }
 
 /// Nobody meant an artifact for Steady, so only what starts like a report can be refused.
-pub fn unpack_artifact(name: &str, bytes: impl Read, limits: Limits) -> Result<Unpacked, Halt> {
+pub fn unpack_artifact(
+    name: &str,
+    bytes: impl Read,
+    limits: Limits,
+) -> Result<Unpacked, UnpackError> {
     unpack_all(name, bytes, limits, false)
 }
 
@@ -124,7 +128,7 @@ fn unpack_all(
     bytes: impl Read,
     limits: Limits,
     is_for_steady: bool,
-) -> Result<Unpacked, Halt> {
+) -> Result<Unpacked, UnpackError> {
     let unpacked_bytes = Cell::new(0);
     let mut unpacker = Unpacker {
         limits,
@@ -179,14 +183,16 @@ struct File<'a> {
 }
 
 enum Stop {
-    Halt(Halt),
+    UnpackError(UnpackError),
     Refused(String),
 }
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::FileTooLarge => Self::Halt(Halt::PastALimit(error.to_string())),
+            io::ErrorKind::FileTooLarge => {
+                Self::UnpackError(UnpackError::PastALimit(error.to_string()))
+            }
             _ => Self::Refused(format!("the archive is damaged or cut off: {error}")),
         }
     }
@@ -210,25 +216,25 @@ impl<'a> Unpacker<'a> {
         }
     }
 
-    fn file(&mut self, file: File<'_>, bytes: &mut dyn Read) -> Result<(), Halt> {
+    fn file(&mut self, file: File<'_>, bytes: &mut dyn Read) -> Result<(), UnpackError> {
         let name = clean_name(file.name);
         match self.read(file, bytes) {
             Ok(()) => {}
             Err(Stop::Refused(_))
                 if !self.is_for_steady && !is_report_name(file.name) && file.layer > 0 => {}
             Err(Stop::Refused(why)) => self.found.refused.push(format!("{name}: {why}")),
-            Err(Stop::Halt(Halt::PastALimit(why))) => {
-                return Err(Halt::PastALimit(format!("{name}: {why}")));
+            Err(Stop::UnpackError(UnpackError::PastALimit(why))) => {
+                return Err(UnpackError::PastALimit(format!("{name}: {why}")));
             }
-            Err(Stop::Halt(halt)) => return Err(halt),
+            Err(Stop::UnpackError(halt)) => return Err(halt),
         }
         Ok(())
     }
 
     fn read(&mut self, file: File<'_>, bytes: &mut dyn Read) -> Result<(), Stop> {
-        if file.layer > MOST_LAYERS {
-            return Err(Stop::Halt(Halt::PastALimit(format!(
-                "archives nest deeper than the limit of {MOST_LAYERS}"
+        if file.layer > MAX_LAYERS {
+            return Err(Stop::UnpackError(UnpackError::PastALimit(format!(
+                "archives nest deeper than the limit of {MAX_LAYERS}"
             ))));
         }
         let mut head = Vec::new();
@@ -251,9 +257,11 @@ impl<'a> Unpacker<'a> {
     fn count_entries(&mut self, more: usize) -> Result<(), Stop> {
         self.entries += more;
         match self.limits.archive_entries {
-            limit if self.entries > limit => Err(Stop::Halt(Halt::PastALimit(format!(
-                "more than the limit of {limit} archive entries; send fewer at once, or raise limits.archive_entries"
-            )))),
+            limit if self.entries > limit => {
+                Err(Stop::UnpackError(UnpackError::PastALimit(format!(
+                    "more than the limit of {limit} archive entries; send fewer at once, or raise limits.archive_entries"
+                ))))
+            }
             _ => Ok(()),
         }
     }
@@ -268,7 +276,7 @@ impl<'a> Unpacker<'a> {
             layer: archive.layer,
             must_be_a_report: self.is_for_steady && is_report_name(name),
         };
-        self.file(file, bytes).map_err(Stop::Halt)
+        self.file(file, bytes).map_err(Stop::UnpackError)
     }
 
     fn zip(&mut self, archive: File<'_>, bytes: impl Read) -> Result<(), Stop> {
@@ -277,7 +285,9 @@ impl<'a> Unpacker<'a> {
         let mut bytes = BufReader::with_capacity(64 << 10, bytes);
         while let chunk @ [_, ..] = bytes.fill_buf()? {
             let length = chunk.len();
-            seekable.write_all(chunk).map_err(|error| Stop::Halt(Halt::NoRoom(error)))?;
+            seekable
+                .write_all(chunk)
+                .map_err(|error| Stop::UnpackError(UnpackError::NoRoom(error)))?;
             bytes.consume(length);
         }
         let mut zip = zip::ZipArchive::new(seekable).map_err(io::Error::from)?;
@@ -318,7 +328,7 @@ impl<'a> Unpacker<'a> {
         let cases = self.limits.cases.saturating_sub(self.found.cases.len());
         let read = junit::read(bytes, junit::Limits { cases, nesting: self.limits.nesting });
         match read.map_err(|mut refusal| {
-            if let RefusalCause::TooManyCases(limit) = &mut refusal.cause {
+            if let ParseErrorCause::TooManyCases(limit) = &mut refusal.cause {
                 *limit = self.limits.cases;
             }
             refusal
@@ -334,9 +344,11 @@ impl<'a> Unpacker<'a> {
                 Ok(())
             }
             Err(refusal) if refusal.cause.is_past_a_limit() => {
-                Err(Stop::Halt(Halt::PastALimit(refusal.to_string())))
+                Err(Stop::UnpackError(UnpackError::PastALimit(refusal.to_string())))
             }
-            Err(junit::Refusal { cause: RefusalCause::Summary, .. }) if file.layer > 0 => Ok(()),
+            Err(junit::ParseError { cause: ParseErrorCause::Summary, .. }) if file.layer > 0 => {
+                Ok(())
+            }
             // Artifacts hold logs and pictures beside their reports.
             Err(refusal) if !file.must_be_a_report && !refusal.began_as_a_report => Ok(()),
             Err(refusal) => Err(Stop::Refused(refusal.to_string())),

@@ -18,11 +18,12 @@ use std::sync::Arc;
 
 pub use auth::tokens::Token;
 pub use db::disk::{DatabaseSize, Room};
-pub use db::lease::{Candidate, Tenure};
+pub use db::lease::{LeaseHandle, LeaseState};
 pub use db::open::Durability;
 pub use deletion::Erased;
 pub use forge::{
-    CachedReply, Delivery, Errand, ErrandCounts, ForgeWrite, Learning, Note, Rerun, Visibility,
+    CachedReply, Delivery, ForgeWrite, Note, Rerun, SyncTask, SyncTaskCounts, UpdateContext,
+    Visibility,
 };
 pub use history::commits::CommitQuery;
 pub use history::projects::Project;

@@ -4,21 +4,23 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::evidence::{BREAKAGE, FLAKY};
-use super::field::{Ix, NOWHERE, Position};
+use super::evidence::{BREAKAGE_EVIDENCE, MAX_FLAKY_EVIDENCE};
 use super::memory::LastingRegression;
-use super::presence::{EVERYWHERE, Presence};
 use super::reverts::Revert;
-use super::series::{Excluded, Noted, Series, Spell, Track, evidence_against};
+use super::run_index::{Position, RunIdx, UNKNOWN_POSITION};
+use super::test_history::{
+    Excluded, FailureStreak, JobHistory, Observation, TestHistory, evidence_against,
+};
+use super::trusted_runs::{ALL_POSITIONS, TrustedRuns};
 use crate::model::commit::Commit;
 use crate::model::signature::Signature;
 use crate::model::time::Time;
 use crate::stats::Rate;
 
 /// So many failed runs in a row are a breakage, unless the test is known to flake.
-pub const LONG_STREAK: usize = 3;
+pub const LONG_STREAK_RUNS: usize = 3;
 /// So many are one whenever they would not be excused as flakes, in a test that mostly passes.
-const VERY_LONG_STREAK: usize = 5;
+const VERY_LONG_STREAK_RUNS: usize = 5;
 /// See `comes_in_streaks`.
 const MAX_TURNOVER_OF_BREAKAGES: f64 = 0.6;
 
@@ -28,13 +30,13 @@ pub struct Breakage {
     /// The job's commit before it.
     pub before: Position,
     /// Its run there, if that has a result for the test.
-    pub run_before: Option<Ix>,
+    pub run_before: Option<RunIdx>,
     pub first: Position,
     pub last: Position,
-    pub end: Option<(Position, Ix)>,
+    pub end: Option<(Position, RunIdx)>,
     pub signature: Signature,
     /// The runs that failed in its range, whatever their signature, and those signatures.
-    pub runs: Vec<Ix>,
+    pub runs: Vec<RunIdx>,
     pub signatures: Vec<Signature>,
     /// Set if the test had passed before, which makes this a regression.
     pub culprit: Option<CulpritRange>,
@@ -57,12 +59,12 @@ impl Breakage {
     }
 
     /// A remembered regression of which the window holds no failure, only perhaps the pass that ends it.
-    pub(super) fn remembered(open: &LastingRegression, end: Option<(Position, Ix)>) -> Self {
+    pub(super) fn remembered(open: &LastingRegression, end: Option<(Position, RunIdx)>) -> Self {
         Self {
-            before: NOWHERE,
+            before: UNKNOWN_POSITION,
             run_before: None,
-            first: NOWHERE,
-            last: NOWHERE,
+            first: UNKNOWN_POSITION,
+            last: UNKNOWN_POSITION,
             end,
             signature: open.signature,
             runs: Vec::new(),
@@ -78,20 +80,20 @@ impl Breakage {
 }
 
 /// A spell's results with one signature, or all of them.
-struct Streak {
-    track: usize,
-    spell: Spell,
+struct Candidate {
+    job_history: usize,
+    streak: FailureStreak,
     signature: Option<Signature>,
-    rows: Vec<Noted>,
+    observations: Vec<Observation>,
 }
 
-impl Streak {
+impl Candidate {
     fn first(&self) -> Position {
-        self.rows[0].position
+        self.observations[0].position
     }
 
     fn last(&self) -> Position {
-        self.rows[self.rows.len() - 1].position
+        self.observations[self.observations.len() - 1].position
     }
 
     fn fits(&self, signature: Signature) -> bool {
@@ -100,89 +102,107 @@ impl Streak {
 }
 
 /// Finds the breakages, and sets their rows aside. `branch` holds all trusted runs.
-pub fn find(series: &mut Series<'_>, branch: &Presence) {
-    for track in &mut series.tracks {
-        track.breakages.clear();
-        track.rows.iter_mut().for_each(|row| row.set_aside = false);
+pub fn find(history: &mut TestHistory<'_>, branch: &TrustedRuns) {
+    for job_history in &mut history.job_histories {
+        job_history.breakages.clear();
+        job_history.observations.iter_mut().for_each(|seen| seen.set_aside = false);
     }
-    let tracks = series.tracks.iter().enumerate();
-    let mut streaks = Vec::from_iter(tracks.flat_map(|(index, track)| streaks(index, track)));
+    let job_histories = history.job_histories.iter().enumerate();
+    let mut candidates = Vec::from_iter(
+        job_histories.flat_map(|(index, job_history)| candidates(index, job_history)),
+    );
     // Setting a streak aside makes the others less like flakes, so the surest go first.
-    streaks.sort_by_key(|streak| {
-        let is_certain = is_certain(&series.tracks[streak.track], streak);
+    candidates.sort_by_key(|candidate| {
+        let is_certain = is_certain(&history.job_histories[candidate.job_history], candidate);
         (
             !is_certain,
-            streak.signature.is_none(),
-            Reverse(streak.rows.len()),
-            streak.first(),
-            streak.rows[0].hit.run,
+            candidate.signature.is_none(),
+            Reverse(candidate.observations.len()),
+            candidate.first(),
+            candidate.observations[0].event.run,
         )
     });
-    for streak in streaks {
-        let track = &series.tracks[streak.track];
-        let is_known = track.breakages.iter().any(|known| known.covers(streak.last()));
-        if !is_known && (is_certain(track, &streak) || is_breakage(series, &streak)) {
-            set_aside(series, &streak, branch);
+    for candidate in candidates {
+        let job_history = &history.job_histories[candidate.job_history];
+        let is_known = job_history.breakages.iter().any(|known| known.covers(candidate.last()));
+        if !is_known && (is_certain(job_history, &candidate) || is_breakage(history, &candidate)) {
+            set_aside(history, &candidate, branch);
         }
     }
 }
 
-fn streaks(index: usize, track: &Track<'_>) -> Vec<Streak> {
-    let mut streaks = Vec::new();
-    for &spell in &track.spells {
-        let rows = track.rows_in(&(spell.first..=spell.last)).iter().filter(|row| row.is_red());
-        let streak = |signature, rows| Streak { track: index, spell, signature, rows };
-        let whole = streak(None, rows.clone().copied().collect());
-        if is_certain(track, &whole) {
-            streaks.push(whole);
+fn candidates(index: usize, job_history: &JobHistory<'_>) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for &streak in &job_history.streaks {
+        let observations = job_history
+            .observations_in(&(streak.first..=streak.last))
+            .iter()
+            .filter(|seen| seen.is_red());
+        let candidate = |signature, observations| Candidate {
+            job_history: index,
+            streak,
+            signature,
+            observations,
+        };
+        let whole = candidate(None, observations.clone().copied().collect());
+        if is_certain(job_history, &whole) {
+            candidates.push(whole);
             continue;
         }
-        let mut by_signature = BTreeMap::<Signature, Vec<Noted>>::new();
-        rows.for_each(|row| by_signature.entry(row.hit.signature).or_default().push(*row));
+        let mut by_signature = BTreeMap::<Signature, Vec<Observation>>::new();
+        observations
+            .for_each(|seen| by_signature.entry(seen.event.signature).or_default().push(*seen));
         // A test can stay broken in ever different words.
-        if by_signature.len() > 1 && whole.rows.len() >= LONG_STREAK {
-            streaks.push(whole);
+        if by_signature.len() > 1 && whole.observations.len() >= LONG_STREAK_RUNS {
+            candidates.push(whole);
         }
-        streaks.extend(
-            by_signature.into_iter().map(|(signature, rows)| streak(Some(signature), rows)),
+        candidates.extend(
+            by_signature
+                .into_iter()
+                .map(|(signature, observations)| candidate(Some(signature), observations)),
         );
     }
-    streaks
+    candidates
 }
 
 /// Whether a streak is a breakage, whatever the test's flakes.
-fn is_certain(track: &Track<'_>, streak: &Streak) -> bool {
-    track.never_passed()
-        || track.regression_reaching(streak.spell).is_some()
-        || streak.spell.revert == Revert::OfCulprit
+fn is_certain(job_history: &JobHistory<'_>, candidate: &Candidate) -> bool {
+    job_history.never_passed()
+        || job_history.regression_reaching(candidate.streak).is_some()
+        || candidate.streak.revert == Revert::OfCulprit
 }
 
-fn is_breakage(series: &Series<'_>, streak: &Streak) -> bool {
-    let runs = streak.rows.len();
+fn is_breakage(history: &TestHistory<'_>, candidate: &Candidate) -> bool {
+    let runs = candidate.observations.len();
     let nothing = Excluded::default();
     let shows_flakiness =
-        series.episodes(|signature| streak.fits(signature), &nothing).show_flakiness();
-    if !shows_flakiness && (runs >= LONG_STREAK || streak.spell.revert == Revert::Any) {
+        history.episodes(|signature| candidate.fits(signature), &nothing).show_flakiness();
+    if !shows_flakiness && (runs >= LONG_STREAK_RUNS || candidate.streak.revert == Revert::Any) {
         return true;
     }
-    let track = &series.tracks[streak.track];
-    let is_unexplained = streak.rows[0].hit.is_unexplained && runs >= VERY_LONG_STREAK;
-    if is_unexplained || (runs >= LONG_STREAK && comes_in_streaks(series, track)) {
+    let job_history = &history.job_histories[candidate.job_history];
+    let is_unexplained =
+        candidate.observations[0].event.is_unexplained && runs >= VERY_LONG_STREAK_RUNS;
+    if is_unexplained || (runs >= LONG_STREAK_RUNS && comes_in_streaks(history, job_history)) {
         return true;
     }
-    let range = streak.first()..=streak.last();
+    let range = candidate.first()..=candidate.last();
     let mut alike = Vec::new();
     let mut quiet = 0;
-    let is_witness =
-        |&(index, track): &(usize, &Track<'_>)| index != streak.track && !track.never_passed();
-    for (index, track) in series.tracks.iter().enumerate().filter(is_witness) {
-        let results =
-            track.runs.main_in(range.clone()).iter().filter(|&&(_, run)| series.has_result(run));
-        let tries = |&(_, run): &(Position, Ix)| {
-            series
-                .hit(run)
-                .filter(|hit| hit.hard && streak.fits(hit.signature))
-                .map(|hit| hit.tries)
+    let is_other_job = |&(index, job_history): &(usize, &JobHistory<'_>)| {
+        index != candidate.job_history && !job_history.never_passed()
+    };
+    for (index, job_history) in history.job_histories.iter().enumerate().filter(is_other_job) {
+        let results = job_history
+            .runs
+            .main_in(range.clone())
+            .iter()
+            .filter(|&&(_, run)| history.has_result(run));
+        let tries = |&(_, run): &(Position, RunIdx)| {
+            history
+                .event(run)
+                .filter(|event| event.hard && candidate.fits(event.signature))
+                .map(|event| event.tries)
         };
         match results.map(tries).collect::<Option<Vec<u32>>>() {
             Some(tries) if tries.is_empty() => {}
@@ -194,70 +214,85 @@ fn is_breakage(series: &Series<'_>, streak: &Streak) -> bool {
         return false;
     }
     let excluded = Excluded { positions: Some(range.clone()), ..Excluded::default() };
-    let tries: Vec<u32> = streak.rows.iter().map(|row| row.hit.tries).collect();
-    let mut rates = series.rates(|signature| streak.fits(signature), &range, &excluded);
-    if fails_everywhere(series, &streak.rows[0]) {
+    let tries: Vec<u32> = candidate.observations.iter().map(|seen| seen.event.tries).collect();
+    let mut rates = history.rates(|signature| candidate.fits(signature), &range, &excluded);
+    if fails_everywhere(history, &candidate.observations[0]) {
         // Flakes seldom strike every job at once, so a test that fails only so has broken each time.
-        for (track, rate) in series.tracks.iter().zip(&mut rates) {
-            let mut flakes = track.flakes(&excluded).filter(|row| streak.fits(row.hit.signature));
-            let greens = series.greens(track, EVERYWHERE, &excluded);
-            if greens >= 2 * (rate.count + runs as u64)
-                && flakes.all(|row| row.is_red() && fails_everywhere(series, row))
+        for (job_history, rate) in history.job_histories.iter().zip(&mut rates) {
+            let mut flakes =
+                job_history.flakes(&excluded).filter(|seen| candidate.fits(seen.event.signature));
+            let passes = history.passes(job_history, ALL_POSITIONS, &excluded);
+            if passes >= 2 * (rate.count + runs as u64)
+                && flakes.all(|seen| seen.is_red() && fails_everywhere(history, seen))
             {
-                *rate = Rate { count: 0, total: greens };
+                *rate = Rate { count: 0, total: passes };
             }
         }
     }
     // A test that fails more often than it passes has long streaks by nature.
-    let own = rates[streak.track];
-    let needed =
-        if runs >= VERY_LONG_STREAK && 2 * own.count <= own.total { FLAKY } else { BREAKAGE };
-    evidence_against(&rates, (Some(streak.track), &tries), &alike, quiet) >= needed
+    let own = rates[candidate.job_history];
+    let needed = if runs >= VERY_LONG_STREAK_RUNS && 2 * own.count <= own.total {
+        MAX_FLAKY_EVIDENCE
+    } else {
+        BREAKAGE_EVIDENCE
+    };
+    evidence_against(&rates, (Some(candidate.job_history), &tries), &alike, quiet) >= needed
 }
 
 /// Whether a job's results change too seldom to be chance. For a flake of any rate, the share of
 /// failures that a pass follows and the share of passes that a failure follows add up to 1.
-fn comes_in_streaks(series: &Series<'_>, track: &Track<'_>) -> bool {
-    let on_branch = || track.rows.iter().filter(|row| row.on_main());
-    let open = Vec::from_iter(on_branch().filter(|row| row.hit.kind.is_result() && !row.set_aside));
-    let spells = open.chunk_by(|a, b| a.occasion == b.occasion).count() as f64;
-    let passes = track.runs.main.iter().filter(|&&(_, run)| series.hit(run).is_none()).count();
-    spells / open.len() as f64 + spells / (passes as f64) < MAX_TURNOVER_OF_BREAKAGES
+fn comes_in_streaks(history: &TestHistory<'_>, job_history: &JobHistory<'_>) -> bool {
+    let on_branch = || job_history.observations.iter().filter(|seen| seen.on_main());
+    let open =
+        Vec::from_iter(on_branch().filter(|seen| seen.event.kind.is_result() && !seen.set_aside));
+    let streaks = open.chunk_by(|a, b| a.episode == b.episode).count() as f64;
+    let passes =
+        job_history.runs.main.iter().filter(|&&(_, run)| history.event(run).is_none()).count();
+    streaks / open.len() as f64 + streaks / (passes as f64) < MAX_TURNOVER_OF_BREAKAGES
 }
 
 /// Whether several jobs ran the test on a row's commit, and all failed in its way.
-fn fails_everywhere(series: &Series<'_>, row: &Noted) -> bool {
-    let commit = row.position..=row.position;
-    let has_run = |track: &&Track<'_>| !track.runs.main_in(commit.clone()).is_empty();
-    let mut tracks = series.tracks.iter().filter(|track| !track.never_passed()).filter(has_run);
-    let is_alike = |other: &Noted| other.is_red() && other.hit.signature == row.hit.signature;
-    tracks.clone().nth(1).is_some()
-        && tracks.all(|track| track.rows_in(&commit).iter().any(is_alike))
+fn fails_everywhere(history: &TestHistory<'_>, seen: &Observation) -> bool {
+    let commit = seen.position..=seen.position;
+    let has_run =
+        |job_history: &&JobHistory<'_>| !job_history.runs.main_in(commit.clone()).is_empty();
+    let mut job_histories = history
+        .job_histories
+        .iter()
+        .filter(|job_history| !job_history.never_passed())
+        .filter(has_run);
+    let is_alike =
+        |other: &Observation| other.is_red() && other.event.signature == seen.event.signature;
+    job_histories.clone().nth(1).is_some()
+        && job_histories
+            .all(|job_history| job_history.observations_in(&commit).iter().any(is_alike))
 }
 
-fn set_aside(series: &mut Series<'_>, streak: &Streak, branch: &Presence) {
-    let track = &series.tracks[streak.track];
-    let first = streak.first();
-    let result_before = series.last_result(track.runs, first - 1);
+fn set_aside(history: &mut TestHistory<'_>, candidate: &Candidate, branch: &TrustedRuns) {
+    let job_history = &history.job_histories[candidate.job_history];
+    let first = candidate.first();
+    let result_before = history.last_result(job_history.runs, first - 1);
     // A test that failed from its start did not exist on the commit before.
-    let run_before = || branch.main_in(track.runs.lane, Position::MIN..=first - 1).last().copied();
-    let before = result_before.or_else(run_before).map_or(NOWHERE, |(position, _)| position);
-    let first_run = &series.field.runs[streak.rows[0].hit.run];
-    let last_good = series.field.trunks[first_run.branch].at(before);
-    let culprit = last_good.filter(|_| track.first_pass.is_some_and(|pass| pass < first));
-    let mut breakage = match track.regression_reaching(streak.spell) {
+    let run_before =
+        || branch.main_in(job_history.runs.lane, Position::MIN..=first - 1).last().copied();
+    let before =
+        result_before.or_else(run_before).map_or(UNKNOWN_POSITION, |(position, _)| position);
+    let first_run = &history.run_index.runs[candidate.observations[0].event.run];
+    let last_good = history.run_index.tracked_branches[first_run.branch].at(before);
+    let culprit = last_good.filter(|_| job_history.first_pass.is_some_and(|pass| pass < first));
+    let mut breakage = match job_history.regression_reaching(candidate.streak) {
         Some(open) => Breakage {
             first,
-            last: streak.spell.last,
-            ..Breakage::remembered(open, streak.spell.end)
+            last: candidate.streak.last,
+            ..Breakage::remembered(open, candidate.streak.end)
         },
         None => Breakage {
             before,
             run_before: result_before.map(|(_, run)| run),
             first,
-            last: streak.spell.last,
-            end: streak.spell.end,
-            signature: streak.rows[0].hit.signature,
+            last: candidate.streak.last,
+            end: candidate.streak.end,
+            signature: candidate.observations[0].event.signature,
             runs: Vec::new(),
             signatures: Vec::new(),
             culprit: culprit.map(|last_good| CulpritRange {
@@ -268,17 +303,17 @@ fn set_aside(series: &mut Series<'_>, streak: &Streak, branch: &Presence) {
             is_remembered: false,
         },
     };
-    let track = &mut series.tracks[streak.track];
-    for row in track.rows.iter_mut().filter(|row| row.hit.hard) {
-        if breakage.covers(row.position) {
-            row.set_aside = true;
-            if row.is_red() {
-                breakage.runs.push(row.hit.run);
-                breakage.signatures.push(row.hit.signature);
+    let job_history = &mut history.job_histories[candidate.job_history];
+    for seen in job_history.observations.iter_mut().filter(|seen| seen.event.hard) {
+        if breakage.covers(seen.position) {
+            seen.set_aside = true;
+            if seen.is_red() {
+                breakage.runs.push(seen.event.run);
+                breakage.signatures.push(seen.event.signature);
             }
         }
     }
     breakage.signatures.sort_unstable();
     breakage.signatures.dedup();
-    track.breakages.push(breakage);
+    job_history.breakages.push(breakage);
 }

@@ -5,13 +5,15 @@ use std::ops::RangeInclusive;
 use foldhash::{HashMap, HashSet};
 
 use super::breakages::Breakage;
-use super::evidence::{FLAKY, FLAKY_IF_STRICT, NEW};
-use super::field::{Ix, NOWHERE, Origin, Placed, Position};
+use super::evidence::{MAX_FLAKY_EVIDENCE, MAX_STRICT_FLAKY_EVIDENCE, NEW_EVIDENCE};
 use super::lists::COMMITS_UNTIL_GONE;
 use super::machines::Machines;
-use super::presence::{EVERYWHERE, Presence};
 use super::reason::Reason;
-use super::series::{Excluded, Hit, Kind, Noted, Series, Track, evidence_against};
+use super::run_index::{IndexedRun, Origin, Position, RunIdx, UNKNOWN_POSITION};
+use super::test_history::{
+    Excluded, FailureEvent, FailureKind, JobHistory, Observation, TestHistory, evidence_against,
+};
+use super::trusted_runs::{ALL_POSITIONS, TrustedRuns};
 use super::{Trust, evidence};
 use crate::model::enums::{Cause, Health};
 use crate::model::ids::Sha;
@@ -21,13 +23,13 @@ use crate::model::time::Time;
 use crate::stats::Rate;
 
 /// So many passes with no flake make a long clean record.
-const CLEAN_RECORD: u64 = 20;
+const CLEAN_RECORD_PASSES: u64 = 20;
 
-pub struct Court<'a> {
-    pub series: &'a Series<'a>,
+pub struct CauseClassifier<'a> {
+    pub history: &'a TestHistory<'a>,
     pub machines: &'a Machines,
     /// All the trusted runs of the branch.
-    pub branch: &'a Presence,
+    pub branch: &'a TrustedRuns,
     pub is_test: bool,
     /// Where the branch first had the test without a result for it: skipped, or before the window.
     pub known_from: Option<Position>,
@@ -37,10 +39,10 @@ pub struct Court<'a> {
 }
 
 /// One failure, and the history that it is held against.
-struct Case<'a> {
-    hit: Hit,
-    placed: &'a Placed,
-    track: Option<usize>,
+struct CaseToClassify<'a> {
+    event: FailureEvent,
+    indexed: &'a IndexedRun,
+    job_history: Option<usize>,
     base: Position,
     excluded: Excluded,
 }
@@ -53,63 +55,68 @@ struct Push {
     quiet: usize,
 }
 
-impl Court<'_> {
+impl CauseClassifier<'_> {
     /// A reason for each hard failure, and for each flake that its pull is to blame for.
-    pub fn rulings(&self) -> Vec<(Ix, Reason)> {
-        let hard = self.series.hits.iter().filter(|hit| hit.hard);
-        let mut rulings: HashMap<Ix, Reason> = hard.map(|&hit| (hit.run, self.rule(hit))).collect();
-        self.blame_flakiness(&mut rulings);
-        let mut rulings = Vec::from_iter(rulings);
-        rulings.sort_by_key(|&(run, _)| run);
-        rulings
+    pub fn reasons(&self) -> Vec<(RunIdx, Reason)> {
+        let hard = self.history.events.iter().filter(|event| event.hard);
+        let mut reasons: HashMap<RunIdx, Reason> =
+            hard.map(|&event| (event.run, self.classify(event))).collect();
+        self.blame_flakiness(&mut reasons);
+        let mut reasons = Vec::from_iter(reasons);
+        reasons.sort_by_key(|&(run, _)| run);
+        reasons
     }
 
-    pub fn rule(&self, hit: Hit) -> Reason {
-        let placed = &self.series.field.runs[hit.run];
-        let case = Case {
-            hit,
-            placed,
-            track: self.series.track(placed.lane),
-            base: if placed.on_main() {
-                (placed.position - 2).max(NOWHERE)
+    pub fn classify(&self, event: FailureEvent) -> Reason {
+        let indexed = &self.history.run_index.runs[event.run];
+        let case = CaseToClassify {
+            event,
+            indexed,
+            job_history: self.history.job_history(indexed.lane),
+            base: if indexed.on_main() {
+                (indexed.position - 2).max(UNKNOWN_POSITION)
             } else {
-                placed.position
+                indexed.position
             },
             excluded: Excluded {
-                origin: Some(placed.origin),
+                origin: Some(indexed.origin),
                 positions: None,
-                later_than: self.is_first_pass.then_some(hit.run),
+                later_than: self.is_first_pass.then_some(event.run),
             },
         };
         if let Some(reason) = self.of_machine(&case) {
             return reason;
         }
-        if let Some(reason) = self.own_breakage(&case).or_else(|| self.on_base(&case, case.track)) {
-            let is_total = hit.kind == Kind::Together { total: true } && !placed.on_main();
+        if let Some(reason) =
+            self.own_breakage(&case).or_else(|| self.on_base(&case, case.job_history))
+        {
+            let is_total =
+                event.kind == FailureKind::Together { total: true } && !indexed.on_main();
             return if is_total { Reason::NothingTested } else { reason };
         }
         let (push, excluded) = self.push(&case);
-        if let Trust::Suspect(runner) = self.machines.trust[hit.run]
+        if let Trust::Suspect(runner) = self.machines.trust[event.run]
             && push.alike.is_empty()
-            && !self.machines.is_reproduced(hit)
+            && !self.machines.is_reproduced(event)
         {
             return Reason::BadRunner { name: self.machines.runners[runner].name.clone() };
         }
         if self.is_added(&case) {
             return Reason::Added;
         }
-        let case = Case { excluded, ..case };
+        let case = CaseToClassify { excluded, ..case };
         let reason = self.weigh(&case, &push);
         self.on_branch_later(&case, &reason).unwrap_or(reason)
     }
 
     /// The reason for a failure that is no result.
-    fn of_machine(&self, case: &Case<'_>) -> Option<Reason> {
-        let runs = case.track.map(|track| self.series.tracks[track].runs);
-        match self.machines.reason(case.placed, case.hit)? {
+    fn of_machine(&self, case: &CaseToClassify<'_>) -> Option<Reason> {
+        let runs = case.job_history.map(|job_history| self.history.job_histories[job_history].runs);
+        match self.machines.reason(case.indexed, case.event)? {
             Reason::FailedTogether { .. }
-                if runs
-                    .is_some_and(|runs| self.series.passed_on_another_machine(runs, case.hit)) =>
+                if runs.is_some_and(|runs| {
+                    self.history.passed_on_another_machine(runs, case.event)
+                }) =>
             {
                 Some(Reason::PassedOnAnotherRunner)
             }
@@ -119,26 +126,28 @@ impl Court<'_> {
 
     /// Where the branch fails like a pull, but not at its base. Without a result on the base, the
     /// pull may as well have inherited the failure, so it is not blamed.
-    fn on_branch_later(&self, case: &Case<'_>, reason: &Reason) -> Option<Reason> {
-        let is_open = !case.placed.on_main() && reason.cause() <= Cause::Unknown;
-        let track = &self.series.tracks[case.track.filter(|_| is_open)?];
-        let latest = self.series.last_result(track.runs, case.base);
+    fn on_branch_later(&self, case: &CaseToClassify<'_>, reason: &Reason) -> Option<Reason> {
+        let is_open = !case.indexed.on_main() && reason.cause() <= Cause::Unknown;
+        let job_history = &self.history.job_histories[case.job_history.filter(|_| is_open)?];
+        let latest = self.history.last_result(job_history.runs, case.base);
         let base_has_result = latest.is_some_and(|(position, _)| position == case.base);
         let is_alike = |breakage: &&Breakage| {
             breakage.end.is_none()
                 && breakage.first > case.base
-                && breakage.signatures.contains(&case.hit.signature)
+                && breakage.signatures.contains(&case.event.signature)
         };
-        let fails_alike = |&(_, run): &(Position, Ix)| {
-            self.series.hit(run).is_some_and(|hit| hit.hard && hit.signature == case.hit.signature)
+        let fails_alike = |&(_, run): &(Position, RunIdx)| {
+            self.history
+                .event(run)
+                .is_some_and(|event| event.hard && event.signature == case.event.signature)
         };
         // An unknown base is likeliest to be near the tip.
         let nearest = match case.base {
-            NOWHERE => self.series.last_result(track.runs, Position::MAX),
-            base => self.series.results_from(track.runs, base + 1).next(),
+            UNKNOWN_POSITION => self.history.last_result(job_history.runs, Position::MAX),
+            base => self.history.results_from(job_history.runs, base + 1).next(),
         };
         let nearest = nearest.filter(|_| !base_has_result).filter(fails_alike);
-        let since = track.breakages.iter().find(is_alike).map(|breakage| breakage.first);
+        let since = job_history.breakages.iter().find(is_alike).map(|breakage| breakage.first);
         Some(Reason::BranchFailsToo {
             cause: if base_has_result { reason.cause() } else { Cause::Unknown },
             since: self.sha_at(case, since.or(nearest.map(|(position, _)| position))?),
@@ -146,14 +155,19 @@ impl Court<'_> {
         })
     }
 
-    fn sha_at(&self, case: &Case<'_>, position: Position) -> Sha {
-        let commit = self.series.field.trunks[case.placed.branch].at(position);
-        commit.unwrap_or(&case.placed.commit).sha.clone()
+    fn sha_at(&self, case: &CaseToClassify<'_>, position: Position) -> Sha {
+        let commit = self.history.run_index.tracked_branches[case.indexed.branch].at(position);
+        commit.unwrap_or(&case.indexed.commit).sha.clone()
     }
 
-    fn broken(&self, case: &Case<'_>, track: &Track<'_>, breakage: &Breakage) -> Reason {
-        let (runs, elsewhere) = (breakage.runs.len(), track.runs.lane != case.placed.lane);
-        match track.never_passed() {
+    fn broken(
+        &self,
+        case: &CaseToClassify<'_>,
+        job_history: &JobHistory<'_>,
+        breakage: &Breakage,
+    ) -> Reason {
+        let (runs, elsewhere) = (breakage.runs.len(), job_history.runs.lane != case.indexed.lane);
+        match job_history.never_passed() {
             true => Reason::NeverPassedOnBase { runs },
             false => {
                 let culprit = breakage.culprit.as_ref().map(|range| range.first_bad.sha.clone());
@@ -164,15 +178,16 @@ impl Court<'_> {
     }
 
     /// A commit of the branch that is itself part of a breakage.
-    fn own_breakage(&self, case: &Case<'_>) -> Option<Reason> {
-        let (track, position) = (&self.series.tracks[case.track?], case.placed.position);
-        track
-            .rows_in(&(position..=position))
+    fn own_breakage(&self, case: &CaseToClassify<'_>) -> Option<Reason> {
+        let (job_history, position) =
+            (&self.history.job_histories[case.job_history?], case.indexed.position);
+        job_history
+            .observations_in(&(position..=position))
             .iter()
-            .find(|row| row.hit.run == case.hit.run && row.is_red())?;
-        match track.breakages.iter().find(|breakage| breakage.covers(position))? {
+            .find(|seen| seen.event.run == case.event.run && seen.is_red())?;
+        match job_history.breakages.iter().find(|breakage| breakage.covers(position))? {
             breakage if position > breakage.first || breakage.is_remembered => {
-                Some(self.broken(case, track, breakage))
+                Some(self.broken(case, job_history, breakage))
             }
             _ if self.passed_on_same_code(case) => {
                 Some(Reason::PassedOnSameCode { is_lone: false })
@@ -185,35 +200,38 @@ impl Court<'_> {
     }
 
     /// Whether the base fails like this in one job.
-    fn on_base(&self, case: &Case<'_>, index: Option<usize>) -> Option<Reason> {
-        let (series, base, signature) = (self.series, case.base, case.hit.signature);
-        if case.hit.is_unexplained {
-            let track = &series.tracks[index?];
-            let (latest, _) = series.last_result(track.runs, base)?;
-            let is_red = track.rows_in(&(latest..=latest)).iter().any(Noted::is_red);
+    fn on_base(&self, case: &CaseToClassify<'_>, index: Option<usize>) -> Option<Reason> {
+        let (history, base, signature) = (self.history, case.base, case.event.signature);
+        if case.event.is_unexplained {
+            let job_history = &history.job_histories[index?];
+            let (latest, _) = history.last_result(job_history.runs, base)?;
+            let is_red =
+                job_history.observations_in(&(latest..=latest)).iter().any(Observation::is_red);
             return is_red.then(|| Reason::BaseFailedSomehow { commit: self.sha_at(case, latest) });
         }
         // A breakage that begins with this very commit is not its parent's.
         let is_alike = |breakage: &&Breakage| {
             breakage.signatures.contains(&signature)
-                && !(case.placed.on_main() && breakage.first > base)
+                && !(case.indexed.on_main() && breakage.first > base)
         };
-        let track = index.map(|index| &series.tracks[index]);
-        let latest = track
-            .and_then(|track| series.last_result(track.runs, base))
+        let job_history = index.map(|index| &history.job_histories[index]);
+        let latest = job_history
+            .and_then(|job_history| history.last_result(job_history.runs, base))
             .map(|(position, _)| position);
-        if track.zip(latest).is_some_and(|(track, latest)| self.has_left(track, latest + 1..=base))
+        if job_history
+            .zip(latest)
+            .is_some_and(|(job_history, latest)| self.has_left(job_history, latest + 1..=base))
         {
             return None;
         }
-        if let Some(track) = track
+        if let Some(job_history) = job_history
             && let Some(breakage) =
-                track.breakages.iter().filter(is_alike).find(|breakage| breakage.covers(base))
+                job_history.breakages.iter().filter(is_alike).find(|breakage| breakage.covers(base))
         {
-            return Some(self.broken(case, track, breakage));
+            return Some(self.broken(case, job_history, breakage));
         }
         if latest != Some(base) {
-            for other in series.tracks.iter().filter(|other| !other.never_passed()) {
+            for other in history.job_histories.iter().filter(|other| !other.never_passed()) {
                 let spans_base =
                     |breakage: &&Breakage| (breakage.first..=breakage.last).contains(&base);
                 if let Some(breakage) = other.breakages.iter().filter(is_alike).find(spans_base) {
@@ -221,31 +239,31 @@ impl Court<'_> {
                 }
             }
         }
-        let (track, latest) = (track?, latest?);
-        track
-            .rows_in(&(latest..=latest))
+        let (job_history, latest) = (job_history?, latest?);
+        job_history
+            .observations_in(&(latest..=latest))
             .iter()
-            .find(|row| row.is_red() && row.hit.signature == signature)?;
+            .find(|seen| seen.is_red() && seen.event.signature == signature)?;
         let is_alike = |other| other == signature;
-        let here = series.episodes_in(track.runs.lane, is_alike, &case.excluded);
-        let is_flaky = case.hit.kind == Kind::Plain
-            && series.episodes(is_alike, &case.excluded).make_flaky(here.all);
+        let here = history.episodes_in(job_history.runs.lane, is_alike, &case.excluded);
+        let is_flaky = case.event.kind == FailureKind::Plain
+            && history.episodes(is_alike, &case.excluded).make_flaky(here.all);
         (!is_flaky).then(|| Reason::BaseFailedToo { commit: self.sha_at(case, latest) })
     }
 
     /// Whether the job has gone on without the test, as after a revert. A failed run that lacks it
     /// may only have crashed.
-    fn has_left(&self, track: &Track<'_>, range: RangeInclusive<Position>) -> bool {
+    fn has_left(&self, job_history: &JobHistory<'_>, range: RangeInclusive<Position>) -> bool {
         if !self.is_test {
             return false;
         }
-        let later = self.branch.main_in(track.runs.lane, range);
-        let runs_of = |runs: &[(Position, Ix)]| {
-            Vec::from_iter(runs.iter().map(|&(_, run)| self.series.field.runs[run].run()))
+        let later = self.branch.main_in(job_history.runs.lane, range);
+        let runs_of = |runs: &[(Position, RunIdx)]| {
+            Vec::from_iter(runs.iter().map(|&(_, run)| self.history.run_index.runs[run].run()))
         };
         let commits = later
             .chunk_by(|a, b| a.0 == b.0)
-            .filter(|runs| track.runs.main_in(runs[0].0..=runs[0].0).is_empty());
+            .filter(|runs| job_history.runs.main_in(runs[0].0..=runs[0].0).is_empty());
         let results = commits
             .map(runs_of)
             .filter(|runs| runs.iter().all(|run| run.tests_run() > 0))
@@ -255,77 +273,97 @@ impl Court<'_> {
             .any(|(before, health)| health == Health::Passing || before + 1 >= COMMITS_UNTIL_GONE)
     }
 
-    fn is_added(&self, case: &Case<'_>) -> bool {
-        let field = self.series.field;
-        let at_base = self.branch.main_in(case.placed.lane, case.base..=case.base);
-        let ran_tests = |&(_, run): &(Position, Ix)| {
-            field.runs[run].run().is_decided() && !field.ran(run).is_empty()
+    fn is_added(&self, case: &CaseToClassify<'_>) -> bool {
+        let run_index = self.history.run_index;
+        let at_base = self.branch.main_in(case.indexed.lane, case.base..=case.base);
+        let ran_tests = |&(_, run): &(Position, RunIdx)| {
+            run_index.runs[run].run().is_decided() && !run_index.ran(run).is_empty()
         };
-        let is_known = |track: &Track<'_>| self.series.last_result(track.runs, case.base).is_some();
+        let is_known = |job_history: &JobHistory<'_>| {
+            self.history.last_result(job_history.runs, case.base).is_some()
+        };
         let has_run_before = self.known_from.is_some_and(|position| position <= case.base);
         self.is_test
             && at_base.iter().any(ran_tests)
             && !has_run_before
-            && !self.series.tracks.iter().any(is_known)
+            && !self.history.job_histories.iter().any(is_known)
     }
 
     /// Whether the test passed in the failure's job on the same code, under any event.
-    fn passed_on_same_code(&self, case: &Case<'_>) -> bool {
-        self.passed_in_own_lane(case) || self.series.passed_in_other_lane(case.hit)
+    fn passed_on_same_code(&self, case: &CaseToClassify<'_>) -> bool {
+        self.passed_in_own_lane(case) || self.history.passed_in_other_lane(case.event)
     }
 
-    fn passed_in_own_lane(&self, case: &Case<'_>) -> bool {
-        case.track
-            .is_some_and(|track| self.series.passed_too(self.series.tracks[track].runs, case.hit))
+    fn passed_in_own_lane(&self, case: &CaseToClassify<'_>) -> bool {
+        case.job_history.is_some_and(|job_history| {
+            self.history.passed_too(self.history.job_histories[job_history].runs, case.event)
+        })
     }
 
     /// The failures like this one that lead up to a job's latest result on the push, newest first.
     /// `None` if it has no result there.
-    fn in_a_row(&self, case: &Case<'_>, track: &Track<'_>) -> Option<Vec<Hit>> {
-        let (series, placed) = (self.series, case.placed);
-        let own = track.runs.of(placed.origin).rev().filter(|&run| series.has_result(run));
-        let mut own =
-            own.skip_while(|&run| series.field.runs[run].commit.id != placed.commit.id).peekable();
+    fn in_a_row(
+        &self,
+        case: &CaseToClassify<'_>,
+        job_history: &JobHistory<'_>,
+    ) -> Option<Vec<FailureEvent>> {
+        let (history, indexed) = (self.history, case.indexed);
+        let own = job_history.runs.of(indexed.origin).rev().filter(|&run| history.has_result(run));
+        let mut own = own
+            .skip_while(|&run| history.run_index.runs[run].commit.id != indexed.commit.id)
+            .peekable();
         own.peek()?;
         // On a branch, the commits before this one stand for a pull's earlier pushes.
-        let before = track.runs.main_in(0..=if placed.on_main() { case.base } else { NOWHERE });
-        let before = before.iter().rev().map(|&(_, run)| run).filter(|&run| series.has_result(run));
-        let alike = |run: Ix| series.hit(run).filter(|hit| hit.signature == case.hit.signature);
-        let is_red = |run: Ix| alike(run).is_some_and(|hit| !series.passed_too(track.runs, hit));
+        let before = job_history
+            .runs
+            .main_in(0..=if indexed.on_main() { case.base } else { UNKNOWN_POSITION });
+        let before =
+            before.iter().rev().map(|&(_, run)| run).filter(|&run| history.has_result(run));
+        let alike = |run: RunIdx| {
+            history.event(run).filter(|event| event.signature == case.event.signature)
+        };
+        let is_red = |run: RunIdx| {
+            alike(run).is_some_and(|event| !history.passed_too(job_history.runs, event))
+        };
         Some(own.chain(before.take_while(|&run| is_red(run))).map_while(alike).collect())
     }
 
     /// On a branch, the failures like this one in its spell, which cannot excuse each other.
-    fn streak(&self, case: &Case<'_>) -> Vec<Noted> {
-        let Some(track) =
-            case.track.map(|track| &self.series.tracks[track]).filter(|_| case.placed.on_main())
+    fn alike_in_streak(&self, case: &CaseToClassify<'_>) -> Vec<Observation> {
+        let Some(job_history) = case
+            .job_history
+            .map(|job_history| &self.history.job_histories[job_history])
+            .filter(|_| case.indexed.on_main())
         else {
             return Vec::new();
         };
-        let spell = track
-            .spells
+        let streak = job_history
+            .streaks
             .iter()
-            .map(|spell| spell.first..=spell.last)
-            .find(|spell| spell.contains(&case.placed.position));
-        let rows = spell.iter().flat_map(|spell| track.rows_in(spell));
-        rows.filter(|row| row.is_red() && row.hit.signature == case.hit.signature)
+            .map(|streak| streak.first..=streak.last)
+            .find(|streak| streak.contains(&case.indexed.position));
+        let observations = streak.iter().flat_map(|streak| job_history.observations_in(streak));
+        observations
+            .filter(|seen| seen.is_red() && seen.event.signature == case.event.signature)
             .copied()
             .collect()
     }
 
-    fn push(&self, case: &Case<'_>) -> (Push, Excluded) {
-        let mut push = Push { own: vec![case.hit.tries], alike: Vec::new(), quiet: 0 };
-        let (mut excluded, spell) = (case.excluded.clone(), self.streak(case));
-        for (index, track) in self.series.tracks.iter().enumerate() {
-            let Some(hits) = self.in_a_row(case, track) else { continue };
-            let tries: Vec<u32> = hits.iter().rev().map(|hit| hit.tries).collect();
-            match hits.last() {
-                Some(_) if Some(index) == case.track && !spell.is_empty() => {
-                    excluded.positions = Some(spell[0].position..=spell[spell.len() - 1].position);
-                    push.own = spell.iter().map(|row| row.hit.tries).collect();
+    fn push(&self, case: &CaseToClassify<'_>) -> (Push, Excluded) {
+        let mut push = Push { own: vec![case.event.tries], alike: Vec::new(), quiet: 0 };
+        let (mut excluded, streak) = (case.excluded.clone(), self.alike_in_streak(case));
+        for (index, job_history) in self.history.job_histories.iter().enumerate() {
+            let Some(events) = self.in_a_row(case, job_history) else { continue };
+            let tries: Vec<u32> = events.iter().rev().map(|event| event.tries).collect();
+            match events.last() {
+                Some(_) if Some(index) == case.job_history && !streak.is_empty() => {
+                    excluded.positions =
+                        Some(streak[0].position..=streak[streak.len() - 1].position);
+                    push.own = streak.iter().map(|seen| seen.event.tries).collect();
                 }
-                Some(_) if Some(index) == case.track => push.own = tries,
-                _ if Some(index) == case.track || self.on_base(case, Some(index)).is_some() => {}
+                Some(_) if Some(index) == case.job_history => push.own = tries,
+                _ if Some(index) == case.job_history
+                    || self.on_base(case, Some(index)).is_some() => {}
                 Some(_) => push.alike.push((index, tries)),
                 None => push.quiet += 1,
             }
@@ -334,22 +372,26 @@ impl Court<'_> {
     }
 
     /// Holds a failure against the test's history of passes and flakes.
-    fn weigh(&self, case: &Case<'_>, push: &Push) -> Reason {
-        let series = self.series;
-        let rates = series.rates(
-            |other| other == case.hit.signature,
+    fn weigh(&self, case: &CaseToClassify<'_>, push: &Push) -> Reason {
+        let history = self.history;
+        let rates = history.rates(
+            |other| other == case.event.signature,
             &(case.base..=case.base),
             &case.excluded,
         );
-        let evidence = evidence_against(&rates, (case.track, &push.own), &push.alike, push.quiet);
-        let before = case.track.map_or(Rate::default(), |track| rates[track]);
+        let evidence =
+            evidence_against(&rates, (case.job_history, &push.own), &push.alike, push.quiet);
+        let before = case.job_history.map_or(Rate::default(), |job_history| rates[job_history]);
         let runs = push.own.len();
         let jobs = 1 + push.alike.len();
         let is_lone = runs == 1 && jobs == 1;
-        let may_be_a_flake = case.hit.kind == Kind::Plain && !case.hit.is_unexplained;
+        let may_be_a_flake = case.event.kind == FailureKind::Plain && !case.event.is_unexplained;
         // However rare a known flake is, one failure in its very words is likelier that than a new bug.
-        let is_usual =
-            if self.strict { evidence < FLAKY_IF_STRICT } else { is_lone || evidence < FLAKY };
+        let is_usual = if self.strict {
+            evidence < MAX_STRICT_FLAKY_EVIDENCE
+        } else {
+            is_lone || evidence < MAX_FLAKY_EVIDENCE
+        };
         if may_be_a_flake
             && is_usual
             && let Some(reason) = self.known_flake(case, &rates)
@@ -368,50 +410,54 @@ impl Court<'_> {
         if !self.has_history(case) {
             return Reason::NoHistory;
         }
-        let strays =
-            HashSet::<Signature>::from_iter(self.machines.strays[case.hit.run].iter().copied());
+        let machine_only_failures = HashSet::<Signature>::from_iter(
+            self.machines.machine_only_failures[case.event.run].iter().copied(),
+        );
         match () {
-            () if evidence < NEW && case.hit.is_unexplained => Reason::NoErrorToCompare,
-            () if evidence < NEW => Reason::TooLittleHistory { before, runs, jobs },
-            () if is_lone && strays.len() >= 2 => Reason::AmongStrays,
-            () if is_lone && case.placed.on_main() => Reason::Unconfirmed { before },
+            () if evidence < NEW_EVIDENCE && case.event.is_unexplained => Reason::NoErrorToCompare,
+            () if evidence < NEW_EVIDENCE => Reason::TooLittleHistory { before, runs, jobs },
+            () if is_lone && machine_only_failures.len() >= 2 => Reason::AmongMachineOnlyFailures,
+            () if is_lone && case.indexed.on_main() => Reason::Unconfirmed { before },
             () => Reason::Unexplained { before, runs, jobs },
         }
     }
 
-    fn has_history(&self, case: &Case<'_>) -> bool {
-        let has_passed = |track: &Track<'_>| {
-            self.series.greens(track, EVERYWHERE, &case.excluded) > 0
-                || track.flakes(&case.excluded).any(|row| !row.hit.hard)
+    fn has_history(&self, case: &CaseToClassify<'_>) -> bool {
+        let has_passed = |job_history: &JobHistory<'_>| {
+            self.history.passes(job_history, ALL_POSITIONS, &case.excluded) > 0
+                || job_history.flakes(&case.excluded).any(|seen| !seen.event.hard)
         };
-        case.placed.has_baseline
+        case.indexed.has_baseline
             && self.branch.0.iter().any(|runs| !runs.main.is_empty())
-            && self.series.tracks.iter().any(has_passed)
+            && self.history.job_histories.iter().any(has_passed)
     }
 
     /// Whether the test is known to flake with a failure's signature in its job. `rates` are those
     /// of that signature in each track.
-    fn known_flake(&self, case: &Case<'_>, rates: &[Rate]) -> Option<Reason> {
-        let series = self.series;
-        let is_alike = |other| other == case.hit.signature;
-        let episodes = series.episodes(is_alike, &case.excluded);
+    fn known_flake(&self, case: &CaseToClassify<'_>, rates: &[Rate]) -> Option<Reason> {
+        let history = self.history;
+        let is_alike = |other| other == case.event.signature;
+        let episodes = history.episodes(is_alike, &case.excluded);
         if !episodes.show_flakiness() || !self.has_history(case) {
             return None;
         }
         // If failures in these words have often turned out to be bugs, short ones may have been too.
-        let breakages = case.track.iter().flat_map(|&track| &series.tracks[track].breakages);
+        let breakages = case
+            .job_history
+            .iter()
+            .flat_map(|&job_history| &history.job_histories[job_history].breakages);
         let breakages =
-            breakages.filter(|breakage| breakage.signatures.contains(&case.hit.signature));
+            breakages.filter(|breakage| breakage.signatures.contains(&case.event.signature));
         if !episodes.are_proved() && episodes.all <= 2 * breakages.count() {
             return None;
         }
-        let here = case.track.map_or(Rate::default(), |track| rates[track]);
+        let here = case.job_history.map_or(Rate::default(), |job_history| rates[job_history]);
         let others = rates.iter().copied().sum::<Rate>().without(here);
         let flaky_jobs = rates.iter().filter(|rate| rate.count > 0).count();
         let is_too_seldom_run = here.total as f64 * evidence::prior(others) < 3.0;
-        let in_job = series.episodes_in(case.placed.lane, is_alike, &case.excluded).all;
-        let past = series.past_flakes(is_alike, &case.excluded);
-        let remembered = past.iter().filter(|flake| flake.job == case.placed.lane.job).count();
+        let in_job = history.episodes_in(case.indexed.lane, is_alike, &case.excluded).all;
+        let past = history.past_flakes(is_alike, &case.excluded);
+        let remembered = past.iter().filter(|flake| flake.job == case.indexed.lane.job).count();
         let applies = in_job > 0 || (flaky_jobs >= 2 && is_too_seldom_run);
         (applies && !self.is_proved_fixed(case, here)).then_some(Reason::KnownFlake {
             here,
@@ -422,59 +468,65 @@ impl Court<'_> {
 
     /// Whether the flakes like a failure have stayed away for longer than luck explains. Runs
     /// before the window are not counted, so with remembered flakes it goes by time.
-    fn is_proved_fixed(&self, case: &Case<'_>, here: Rate) -> bool {
-        let series = self.series;
-        let is_alike = |other| other == case.hit.signature;
-        let recent = series.flakes_like(is_alike, &case.excluded);
-        let past = series.past_flakes(is_alike, &case.excluded);
+    fn is_proved_fixed(&self, case: &CaseToClassify<'_>, here: Rate) -> bool {
+        let history = self.history;
+        let is_alike = |other| other == case.event.signature;
+        let recent = history.flakes_like(is_alike, &case.excluded);
+        let past = history.past_flakes(is_alike, &case.excluded);
         if past.is_empty() {
-            return series
+            return history
                 .proof(&recent, case.base, &case.excluded)
                 .is_some_and(|proof| proof.holds());
         }
-        let recent = recent.iter().map(|(_, row)| series.field.runs[row.hit.run].run().at);
+        let recent = recent.iter().map(|(_, seen)| history.run_index.runs[seen.event.run].run().at);
         let mut times: Vec<Time> = past.iter().map(|flake| flake.at).chain(recent).collect();
         times.sort_unstable();
         let last = times[times.len() - 1];
         let days = |later: Time, earlier: Time| (later.day() - earlier.day()).max(0) as usize;
         let needed = evidence::passes_to_prove_a_fix(times.len(), days(last, times[0]) + 1);
-        here.total - here.count >= CLEAN_RECORD
-            && needed.is_some_and(|needed| days(case.placed.run().at, last) >= needed as usize)
+        here.total - here.count >= CLEAN_RECORD_PASSES
+            && needed.is_some_and(|needed| days(case.indexed.run().at, last) >= needed as usize)
     }
 
     /// A test that fails in two runs of one pull and has a long clean record outside it.
-    fn blame_flakiness(&self, rulings: &mut HashMap<Ix, Reason>) {
-        let series = self.series;
-        let mut by_pull = HashMap::<Origin, Vec<Hit>>::default();
-        for &hit in series.hits.iter().filter(|hit| hit.kind == Kind::Plain) {
-            let placed = &series.field.runs[hit.run];
+    fn blame_flakiness(&self, reasons: &mut HashMap<RunIdx, Reason>) {
+        let history = self.history;
+        let mut by_pull = HashMap::<Origin, Vec<FailureEvent>>::default();
+        for &event in history.events.iter().filter(|event| event.kind == FailureKind::Plain) {
+            let indexed = &history.run_index.runs[event.run];
             let is_excused =
-                rulings.get(&hit.run).is_some_and(|reason| reason.cause() > Cause::Unknown);
-            if !placed.on_main() && self.machines.trust[hit.run] == Trust::Trusted && !is_excused {
-                by_pull.entry(placed.origin).or_default().push(hit);
+                reasons.get(&event.run).is_some_and(|reason| reason.cause() > Cause::Unknown);
+            if !indexed.on_main() && self.machines.trust[event.run] == Trust::Trusted && !is_excused
+            {
+                by_pull.entry(indexed.origin).or_default().push(event);
             }
         }
-        for (origin, hits) in by_pull.into_iter().filter(|(_, hits)| hits.len() >= 2) {
+        for (origin, events) in by_pull.into_iter().filter(|(_, events)| events.len() >= 2) {
             let excluded = Excluded { origin: Some(origin), ..Excluded::default() };
-            let track_of = |hit: &Hit| series.track(series.field.runs[hit.run].lane);
-            let tracks: HashSet<usize> = hits.iter().filter_map(track_of).collect();
-            let is_alike = |other| hits.iter().any(|hit| hit.signature == other);
-            let has_flaked = series
-                .flakes_like(|_| true, &excluded)
-                .iter()
-                .any(|(track, row)| tracks.contains(track) || is_alike(row.hit.signature));
-            let has_flaked = has_flaked || !series.past_flakes(is_alike, &excluded).is_empty();
-            let greens =
-                |&track: &usize| series.greens(&series.tracks[track], EVERYWHERE, &excluded);
-            let passes_outside: u64 = tracks.iter().map(greens).sum();
-            if has_flaked || passes_outside < CLEAN_RECORD {
+            let track_of =
+                |event: &FailureEvent| history.job_history(history.run_index.runs[event.run].lane);
+            let job_histories: HashSet<usize> = events.iter().filter_map(track_of).collect();
+            let is_alike = |other| events.iter().any(|event| event.signature == other);
+            let has_flaked =
+                history.flakes_like(|_| true, &excluded).iter().any(|(job_history, seen)| {
+                    job_histories.contains(job_history) || is_alike(seen.event.signature)
+                });
+            let has_flaked = has_flaked || !history.past_flakes(is_alike, &excluded).is_empty();
+            let passes = |&job_history: &usize| {
+                history.passes(&history.job_histories[job_history], ALL_POSITIONS, &excluded)
+            };
+            let passes_outside: u64 = job_histories.iter().map(passes).sum();
+            if has_flaked || passes_outside < CLEAN_RECORD_PASSES {
                 continue;
             }
-            for hit in &hits {
-                if track_of(hit)
-                    .is_some_and(|track| series.passed_too(series.tracks[track].runs, *hit))
-                {
-                    rulings.insert(hit.run, Reason::MadeFlaky { runs: hits.len(), passes_outside });
+            for event in &events {
+                if track_of(event).is_some_and(|job_history| {
+                    history.passed_too(history.job_histories[job_history].runs, *event)
+                }) {
+                    reasons.insert(
+                        event.run,
+                        Reason::MadeFlaky { runs: events.len(), passes_outside },
+                    );
                 }
             }
         }

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use crate::stats::median;
 
-const SHORTEST_STRETCH: usize = 8;
+const MIN_STRETCH: usize = 8;
 /// Bounds the work on a series that never settles. The strongest steps are proposed first.
-const MOST_STEPS: usize = 32;
-const LEAST_NOISE: f32 = 0.02;
+const MAX_STEPS: usize = 32;
+const MIN_NOISE: f32 = 0.02;
 /// A value further than this many deviations from its level is a stall, and counts as this far.
 const STALL_DEVIATIONS: f32 = 2.5;
 const SMALLEST_PROPOSAL: f32 = 0.12;
@@ -20,7 +20,7 @@ const SHORT_STRETCH_ERRORS: f32 = 16.0;
 const START_MARGIN: usize = 3;
 const START_CHANCE: f32 = 0.6;
 /// So many values in a row at the other level begin or end a spell.
-const SHORTEST_SPELL: usize = 3;
+const MIN_SLOW_RUNS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stretch {
@@ -66,20 +66,20 @@ pub fn stretches(values: &[f32]) -> Vec<Stretch> {
 pub fn is_habit(values: &[f32], before: &Stretch, after: &Stretch) -> bool {
     let halfway = before.level.midpoint(after.level);
     let margin = ((after.level - before.level) / 4.0).max(2.0 * jitter(values));
-    let mut spells: Vec<Range<usize>> = Vec::new();
+    let mut streaks: Vec<Range<usize>> = Vec::new();
     let mut began = None;
-    for (at, row) in values.windows(SHORTEST_SPELL).enumerate() {
-        if row.iter().all(|&value| value > halfway + margin) {
+    for (at, result) in values.windows(MIN_SLOW_RUNS).enumerate() {
+        if result.iter().all(|&value| value > halfway + margin) {
             began.get_or_insert(at);
-        } else if row.iter().all(|&value| value < halfway - margin) {
-            spells.extend(began.take().map(|start| start..at));
+        } else if result.iter().all(|&value| value < halfway - margin) {
+            streaks.extend(began.take().map(|start| start..at));
         }
     }
-    spells.extend(began.map(|start| start..values.len()));
+    streaks.extend(began.map(|start| start..values.len()));
     let overlaps = |s: &&Range<usize>| s.start < after.span.end && after.span.start < s.end;
-    let own = spells.iter().filter(overlaps).map(Range::len).max().unwrap_or_default();
-    let others = spells.iter().map(Range::len).sum::<usize>() - own;
-    spells.len() >= 3 && own < 3 * others
+    let own = streaks.iter().filter(overlaps).map(Range::len).max().unwrap_or_default();
+    let others = streaks.iter().map(Range::len).sum::<usize>() - own;
+    streaks.len() >= 3 && own < 3 * others
 }
 
 /// How many standard errors noise alone may reach somewhere in a series of this length.
@@ -92,7 +92,7 @@ fn jitter(values: &[f32]) -> f32 {
     const MEDIAN_GAP_IN_DEVIATIONS: f32 = 0.954;
     let pairs = values.windows(2).step_by(1 + values.len() / 256);
     let mut gaps: Vec<f32> = pairs.map(|pair| (pair[1] - pair[0]).abs()).collect();
-    (median(&mut gaps).unwrap_or_default() / MEDIAN_GAP_IN_DEVIATIONS).max(LEAST_NOISE)
+    (median(&mut gaps).unwrap_or_default() / MEDIAN_GAP_IN_DEVIATIONS).max(MIN_NOISE)
 }
 
 /// Both ends of the series and every likely step between them, in order.
@@ -100,11 +100,11 @@ fn propose_bounds(values: &[f32]) -> Vec<usize> {
     const MEAN_GAP_IN_DEVIATIONS: f32 = 1.128;
     // The mean gap, unlike the median, grows when values jump between two levels.
     let gaps: f32 = values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum();
-    let noise = (gaps / values.len() as f32 / MEAN_GAP_IN_DEVIATIONS).max(LEAST_NOISE);
+    let noise = (gaps / values.len() as f32 / MEAN_GAP_IN_DEVIATIONS).max(MIN_NOISE);
     let sums = sums_without_stalls(values);
     let least_strength = (luckiest_errors(values.len()) * noise).powi(2);
     let mut bounds = vec![0, values.len()];
-    while bounds.len() < MOST_STEPS + 2 {
+    while bounds.len() < MAX_STEPS + 2 {
         let splits = bounds.windows(2).map(|pair| strongest_split(&sums, pair[0]..pair[1]));
         match splits.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((strength, at)) if strength >= least_strength => {
@@ -139,7 +139,7 @@ fn sums_without_stalls(values: &[f32]) -> Vec<f64> {
 fn strongest_split(sums: &[f64], span: Range<usize>) -> (f32, usize) {
     let mut best = (0.0, span.start);
     let mut width = span.len();
-    while width >= 2 * SHORTEST_STRETCH {
+    while width >= 2 * MIN_STRETCH {
         for start in (span.start..span.end - width / 2).step_by(width / 2) {
             let start = start.min(span.end - width);
             let end = start + width;
@@ -200,7 +200,7 @@ fn weakest_unclear_step(values: &[f32], stretches: &[Stretch], jitter: f32) -> O
     let scatters: Vec<_> = stretches.iter().map(|s| Scatter::of(values, s, reach)).collect();
     let squares: f32 = scatters.iter().map(|scatter| scatter.squares).sum();
     let products: f32 = scatters.iter().map(|scatter| scatter.neighbour_products).sum();
-    let variance = (squares / values.len() as f32).max(LEAST_NOISE * LEAST_NOISE);
+    let variance = (squares / values.len() as f32).max(MIN_NOISE * MIN_NOISE);
     // Values that follow their neighbours are worth fewer independent ones.
     let correlation = (products / (variance * values.len() as f32)).clamp(0.0, 0.9);
     let streakiness = (1.0 + correlation) / (1.0 - correlation);
@@ -211,7 +211,7 @@ fn weakest_unclear_step(values: &[f32], stretches: &[Stretch], jitter: f32) -> O
         let needed = error * (luckiest_errors(values.len()) + SHORT_STRETCH_ERRORS / shorter);
         let clarity = (pair[1].mean - pair[0].mean).abs() / needed;
         // Still ranked, so that a brief stretch joins the neighbour that it is more like.
-        if shorter < SHORTEST_STRETCH as f32 { clarity / (1.0 + clarity) } else { clarity }
+        if shorter < MIN_STRETCH as f32 { clarity / (1.0 + clarity) } else { clarity }
     };
     let weakest = (1..).zip(scatters.windows(2).map(clarity)).min_by(|a, b| a.1.total_cmp(&b.1));
     weakest.filter(|&(_, clarity)| clarity < 1.0).map(|(step, _)| step)

@@ -4,25 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::field::{Ix, Lane, Origin, Placed, Position};
 use super::missing_tests::MissingTests;
 use super::pushes::{Push, Pushes, RunsByCommit};
 use super::records::failed_as_a_whole;
+use super::run_index::{IndexedRun, Lane, Origin, Position, RunIdx};
 use super::usual_jobs::matrix_name;
-use super::{Findings, usual_jobs};
+use super::{Analysis, usual_jobs};
 use crate::model::enums::{Cause, Health, RunState};
 use crate::model::ids::{CommitId, JobId};
 use crate::model::job_result::{job_result, missing_shards};
 use crate::model::run::{Run, WHOLE_WORKFLOW};
 use crate::model::target_coverage;
-use crate::model::target_coverage::Testedness;
+use crate::model::target_coverage::TargetCoverage;
 use crate::model::time::{HOUR_MS, Time};
 use crate::stats::Spread;
 
 /// A push that has been quiet for so long will send no more.
 const SETTLED_MS: i64 = 6 * HOUR_MS;
-const RECENT: usize = usual_jobs::RECENT as usize;
-const FEWEST_NIGHTLIES: usize = 3;
+const RECENT_PUSHES: usize = usual_jobs::RECENT_PUSHES as usize;
+const MIN_NIGHTLIES: usize = 3;
 /// A job is taken to be removed once its workflow has run so often without it.
 const BUILDS_UNTIL_REMOVED: usize = 10;
 const NIGHTLIES_UNTIL_REMOVED: usize = 3;
@@ -30,7 +30,7 @@ const NIGHTLIES_UNTIL_REMOVED: usize = 3;
 /// A job that did not run on a branch's commit, and was not well when it last did.
 #[derive(Clone, Copy, Debug)]
 pub struct Inherited<'a> {
-    pub placed: &'a Placed,
+    pub indexed: &'a IndexedRun,
     /// The worst of its failures, or `None` for a nightly that is overdue.
     pub cause: Option<Cause>,
 }
@@ -53,18 +53,18 @@ pub struct Coverage<'a> {
     pub inherited: Vec<Inherited<'a>>,
 }
 
-impl Findings {
+impl Analysis {
     /// The run that says where a commit's runs belong: one in a tracked branch's history, if any is.
-    pub fn anchor(&self, runs: &[Run]) -> Option<&Placed> {
+    pub fn anchor(&self, runs: &[Run]) -> Option<&IndexedRun> {
         let rank = |run: &Run| {
             let index = self.index_of(run)?;
-            let placed = &self.runs()[index];
-            let kind = match (placed.on_main(), run.history()) {
+            let indexed = &self.runs()[index];
+            let kind = match (indexed.on_main(), run.history()) {
                 (true, Some(_)) => 0,
                 (false, _) => 1,
                 (true, None) => 2,
             };
-            Some((kind, placed.branch, index))
+            Some((kind, indexed.branch, index))
         };
         runs.iter().filter_map(rank).min().map(|(.., index)| &self.runs()[index])
     }
@@ -132,12 +132,12 @@ impl Findings {
     fn kept_from_testing(&self, failed: &Run, runs: &[Run], pushes: &Pushes) -> bool {
         let target = &self.jobs[failed.job].target;
         let is_here = |run: &&Run| self.jobs[run.job].target == *target;
-        let recent = pushes.main.iter().rev().take(RECENT).flat_map(|push| &push.runs);
+        let recent = pushes.main.iter().rev().take(RECENT_PUSHES).flat_map(|push| &push.runs);
         failed_as_a_whole(failed)
             && !target.is_blank()
-            && target_coverage::of(runs.iter().filter(is_here)) < Testedness::Awaited
+            && target_coverage::of(runs.iter().filter(is_here)) < TargetCoverage::Awaited
             && target_coverage::of(recent.map(|&run| self.run(run)).filter(is_here))
-                == Testedness::Tested
+                == TargetCoverage::Tested
     }
 
     /// How many tests each job ran on the base and not among `runs`, whether or not it failed.
@@ -157,7 +157,7 @@ impl Findings {
         let is_green = |runs: &Vec<&Run>| {
             runs.iter().all(|run| matches!(run.state, RunState::Passed | RunState::Skipped))
         };
-        let green = earlier.iter().rev().take(RECENT).map(runs).filter(is_green);
+        let green = earlier.iter().rev().take(RECENT_PUSHES).map(runs).filter(is_green);
         let (skipped, ran): (Vec<&Run>, Vec<&Run>) =
             green.flatten().filter(|run| !run.fork).partition(|run| run.state == RunState::Skipped);
         let ran = HashSet::from_iter(ran.iter().map(|run| matrix_name(&run.name)));
@@ -171,7 +171,7 @@ impl Findings {
     /// A pull's last word from each job that it now skips, where that was a failure which blocks.
     fn failed_before_skip<'a>(
         &'a self,
-        anchor: &Placed,
+        anchor: &IndexedRun,
         earlier: &[Push],
         runs: &[Run],
     ) -> Vec<&'a Run> {
@@ -198,14 +198,14 @@ impl Findings {
 
     /// The latest attempts among one commit's runs of a job, if they are like `run` and whole.
     /// Test counts are compared only within one event, since a nightly runs more.
-    fn whole_like(&self, run: &Run, others: impl Iterator<Item = Ix>) -> Option<Vec<Ix>> {
+    fn whole_like(&self, run: &Run, others: impl Iterator<Item = RunIdx>) -> Option<Vec<RunIdx>> {
         let is_like = |other: &Run| {
             other.standing.latest
                 && other.is_decided()
                 && other.is_scheduled() == run.is_scheduled()
                 && !other.selection
         };
-        let runs: Vec<Ix> = others.filter(|&other| is_like(self.run(other))).collect();
+        let runs: Vec<RunIdx> = others.filter(|&other| is_like(self.run(other))).collect();
         let all = || runs.iter().map(|&run| self.run(run));
         (!runs.is_empty()
             && all().all(|run| run.tests_run() > 0)
@@ -214,16 +214,19 @@ impl Findings {
     }
 
     /// The latest attempts of a run's job on the nearest commit up to its base where it ran whole.
-    pub fn base_runs(&self, run: &Run) -> Vec<Ix> {
+    pub fn base_runs(&self, run: &Run) -> Vec<RunIdx> {
         self.earlier_runs(run).next().unwrap_or_default()
     }
 
     /// The same for each such commit, newest first.
-    pub(super) fn earlier_runs<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = Vec<Ix>> + 'a {
+    pub(super) fn earlier_runs<'a>(
+        &'a self,
+        run: &'a Run,
+    ) -> impl Iterator<Item = Vec<RunIdx>> + 'a {
         let before = self.index_of(run).map_or(&[][..], |index| {
-            let placed = &self.runs()[index];
-            let last = placed.position - Position::from(placed.on_main());
-            self.branches[placed.branch].trusted.main_in(placed.lane, 0..=last)
+            let indexed = &self.runs()[index];
+            let last = indexed.position - Position::from(indexed.on_main());
+            self.branches[indexed.branch].trusted.main_in(indexed.lane, 0..=last)
         });
         let commits = before.chunk_by(|a, b| a.0 == b.0).rev();
         commits.filter_map(|runs| self.whole_like(run, runs.iter().map(|&(_, run)| run)))
@@ -232,34 +235,37 @@ impl Findings {
     /// The whole runs of a pull's job on the pulls before it, one push of each, newest first.
     pub(super) fn runs_of_other_pulls<'a>(
         &'a self,
-        placed: &'a Placed,
-    ) -> impl Iterator<Item = Vec<Ix>> + 'a {
-        let pulls = self.branches[placed.branch].pushes.pulls.iter().rev();
-        let mut heard = HashSet::from_iter([placed.origin]);
+        indexed: &'a IndexedRun,
+    ) -> impl Iterator<Item = Vec<RunIdx>> + 'a {
+        let pulls = self.branches[indexed.branch].pushes.pulls.iter().rev();
+        let mut seen_changes = HashSet::from_iter([indexed.origin]);
         let earlier =
-            pulls.filter(|push| !placed.on_main() && self.run(push.runs[0]).at < placed.run().at);
-        earlier.filter(move |push| heard.insert(push.origin)).take(5 * RECENT).filter_map(|push| {
-            let is_sound = |&other: &Ix| {
-                self.run(other).job == placed.lane.job && self.runs()[other].is_evidence()
-            };
-            self.whole_like(placed.run(), push.runs.iter().copied().filter(is_sound))
-        })
+            pulls.filter(|push| !indexed.on_main() && self.run(push.runs[0]).at < indexed.run().at);
+        earlier
+            .filter(move |push| seen_changes.insert(push.origin))
+            .take(5 * RECENT_PUSHES)
+            .filter_map(|push| {
+                let is_sound = |&other: &RunIdx| {
+                    self.run(other).job == indexed.lane.job && self.runs()[other].is_evidence()
+                };
+                self.whole_like(indexed.run(), push.runs.iter().copied().filter(is_sound))
+            })
     }
 
     /// Where the base has no such run, the newest whole one of any other change stands in.
-    pub(super) fn stand_in_runs(&self, run: &Run) -> Option<Vec<Ix>> {
-        let placed = &self.runs()[self.index_of(run)?];
-        let pushes = &self.branches[placed.branch].pushes;
+    pub(super) fn stand_in_runs(&self, run: &Run) -> Option<Vec<RunIdx>> {
+        let indexed = &self.runs()[self.index_of(run)?];
+        let pushes = &self.branches[indexed.branch].pushes;
         let others = pushes
             .main
             .iter()
             .rev()
             .chain(pushes.pulls.iter().rev())
-            .filter(|push| push.origin != placed.origin && !placed.on_main());
+            .filter(|push| push.origin != indexed.origin && !indexed.on_main());
         let is_sound =
-            |&other: &Ix| self.run(other).job == run.job && self.runs()[other].is_evidence();
+            |&other: &RunIdx| self.run(other).job == run.job && self.runs()[other].is_evidence();
         others
-            .take(5 * RECENT)
+            .take(5 * RECENT_PUSHES)
             .find_map(|push| self.whole_like(run, push.runs.iter().copied().filter(is_sound)))
     }
 
@@ -277,9 +283,9 @@ impl Findings {
         let own = runs
             .iter()
             .filter(|other| other.job == run.job && other.is_scheduled() == run.is_scheduled());
-        let own: Vec<Ix> = own.filter_map(|run| self.index_of(run)).collect();
+        let own: Vec<RunIdx> = own.filter_map(|run| self.index_of(run)).collect();
         if base.iter().chain(&own).any(|&run| self.run(run).unnamed_passes.is_some()) {
-            let size = |runs: &[Ix]| {
+            let size = |runs: &[RunIdx]| {
                 let mut largest: Vec<_> = runs
                     .iter()
                     .map(|&run| (self.run(run).shard, self.run(run).tests_run()))
@@ -291,7 +297,9 @@ impl Findings {
         }
         let before = self.tests_of_all(&base);
         own.iter()
-            .fold(before, |rest, &run| rest - self.tests_of(run) - &*self.runs()[run].entry.xfailed)
+            .fold(before, |rest, &run| {
+                rest - self.tests_of(run) - &*self.runs()[run].summary.xfailed
+            })
             .len()
     }
 
@@ -315,15 +323,16 @@ impl Findings {
         let now = runs.iter().map(|run| run.at).max().unwrap_or_default();
         let inherit = |(&(_, nightly), commits): (&(JobId, bool), &RunsByCommit)| {
             let commits = &commits[..commits.partition_point(|&(commit, _)| commit < own)];
-            let runs_at = |indexes: &[Ix]| Vec::from_iter(indexes.iter().map(|&run| self.run(run)));
-            let is_result = |indexes: &&Vec<Ix>| {
+            let runs_at =
+                |indexes: &[RunIdx]| Vec::from_iter(indexes.iter().map(|&run| self.run(run)));
+            let is_result = |indexes: &&Vec<RunIdx>| {
                 job_result(&runs_at(indexes)).is_some_and(|health| health != Health::Untested)
             };
             let decisive = commits.iter().rev().map(|(_, indexes)| indexes).find(is_result)?;
-            let (placed, &(last_seen, _)) = (&self.runs()[*decisive.last()?], commits.last()?);
+            let (indexed, &(last_seen, _)) = (&self.runs()[*decisive.last()?], commits.last()?);
             let is_removed =
-                removal(pushes, placed.run(), last_seen).is_some_and(|commit| commit <= own);
-            if is_removed || placed.run().name == WHOLE_WORKFLOW {
+                removal(pushes, indexed.run(), last_seen).is_some_and(|commit| commit <= own);
+            if is_removed || indexed.run().name == WHOLE_WORKFLOW {
                 return None;
             }
             let worst = self.worst_cause(runs_at(decisive));
@@ -334,7 +343,7 @@ impl Findings {
                 .map(|&run| self.run(run))
                 .filter(|run| run.is_decided());
             (cause.is_some() || (nightly && is_overdue(ended, now)))
-                .then_some(Inherited { placed, cause })
+                .then_some(Inherited { indexed, cause })
         };
         let mut found: Vec<_> = pushes
             .by_job
@@ -342,12 +351,12 @@ impl Findings {
             .filter(|(job, _)| !tried.contains(job))
             .filter_map(inherit)
             .collect();
-        found.sort_by_key(|old| std::cmp::Reverse(self.index_of(old.placed.run())));
+        found.sort_by_key(|old| std::cmp::Reverse(self.index_of(old.indexed.run())));
         found
     }
 
     /// The commit of a branch with which a job counts as removed from its nightlies, or from its pushes.
-    pub fn removed_by(&self, branch: usize, job: JobId, nightly: bool) -> Option<&Placed> {
+    pub fn removed_by(&self, branch: usize, job: JobId, nightly: bool) -> Option<&IndexedRun> {
         let pushes = &self.branches[branch].pushes;
         let (last_seen, runs) = pushes.by_job.get(&(job, nightly))?.last()?;
         let commit = removal(pushes, self.run(runs[0]), *last_seen)?;
@@ -398,6 +407,6 @@ pub fn is_overdue<'a>(runs: impl Iterator<Item = &'a Run>, now: Time) -> bool {
     let usual = Spread::of(starts.windows(2).map(|pair| pair[1].seconds_since(pair[0])));
     let silence = starts.last().map_or(0.0, |&last| now.seconds_since(last));
     // The 95th percentile allows for a schedule that rests at weekends.
-    starts.len() >= FEWEST_NIGHTLIES
+    starts.len() >= MIN_NIGHTLIES
         && usual.is_some_and(|usual| silence > (2.0 * usual.median).max(1.25 * usual.p95))
 }

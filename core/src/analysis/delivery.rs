@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Findings, Ix, Origin, Placed, Reason, Subject, Trust};
+use super::{Analysis, IndexedRun, Origin, Reason, RunIdx, Subject, Trust};
 use crate::model::enums::{Cause, Health, RunState};
 use crate::model::ids::CommitId;
 use crate::model::job_result::job_result;
@@ -12,50 +12,50 @@ use crate::model::time::Time;
 /// A time in which at least one job was red on the branch through the code's fault.
 #[derive(Clone, Copy, Debug)]
 pub struct Outage<'a> {
-    pub first_red: &'a Placed,
+    pub first_red: &'a IndexedRun,
     pub from: Time,
     /// The run that passed last, and when it ended; or the run with which a red job counts as removed.
-    pub repair: Option<(&'a Placed, Time)>,
+    pub repair: Option<(&'a IndexedRun, Time)>,
 }
 
 /// One push to a pull whose first attempts have all ended.
 #[derive(Debug)]
 pub struct Wait<'a> {
     pub pull: u32,
-    pub runs: Vec<&'a Placed>,
+    pub runs: Vec<&'a IndexedRun>,
     pub from: Time,
     pub until: Time,
 }
 
-impl Findings {
+impl Analysis {
     /// Oldest first. A job is red from the end of its failing run until the end of its next pass.
     pub fn outages(&self, branch: usize, is_required: impl Fn(&Run) -> bool) -> Vec<Outage<'_>> {
-        let mut lanes = BTreeMap::<_, BTreeMap<_, Vec<&Placed>>>::new();
-        for placed in
-            self.runs().iter().filter(|placed| placed.on_main() && placed.branch == branch)
+        let mut lanes = BTreeMap::<_, BTreeMap<_, Vec<&IndexedRun>>>::new();
+        for indexed in
+            self.runs().iter().filter(|indexed| indexed.on_main() && indexed.branch == branch)
         {
-            if is_required(placed.run()) && !self.is_summary(placed.lane.job) {
+            if is_required(indexed.run()) && !self.is_summary(indexed.lane.job) {
                 lanes
-                    .entry(placed.lane)
+                    .entry(indexed.lane)
                     .or_default()
-                    .entry(placed.position)
+                    .entry(indexed.position)
                     .or_default()
-                    .push(placed);
+                    .push(indexed);
             }
         }
         let mut all = Vec::new();
         for commits in lanes.into_values() {
-            let last = commits.values().flatten().next_back().map(|placed| placed.run());
+            let last = commits.values().flatten().next_back().map(|indexed| indexed.run());
             let removal = last.and_then(|run| self.removed_by(branch, run.job, run.is_scheduled()));
             let mut open: Option<Outage<'_>> = None;
-            for placed in commits.into_values() {
-                let runs: Vec<&Run> = placed.iter().map(|placed| placed.run()).collect();
+            for indexed in commits.into_values() {
+                let runs: Vec<&Run> = indexed.iter().map(|indexed| indexed.run()).collect();
                 let ended = runs.iter().map(|run| run.active_at).max().unwrap_or_default();
                 let worst = self.worst_cause(runs.iter().copied());
                 match (job_result(&runs), worst) {
                     (Some(Health::Failing), Some(cause)) if cause.blocks(true) => {
                         open.get_or_insert(Outage {
-                            first_red: placed[0],
+                            first_red: indexed[0],
                             from: ended,
                             repair: None,
                         });
@@ -63,7 +63,7 @@ impl Findings {
                     (Some(Health::Passing), _)
                     | (Some(Health::Failing), Some(Cause::Flaky | Cause::Quarantined)) => {
                         all.extend(open.take().map(|outage| Outage {
-                            repair: Some((placed[0], ended.max(outage.from))),
+                            repair: Some((indexed[0], ended.max(outage.from))),
                             ..outage
                         }));
                     }
@@ -71,7 +71,7 @@ impl Findings {
                 }
             }
             all.extend(open.map(|outage| Outage {
-                repair: removal.map(|placed| (placed, placed.run().active_at.max(outage.from))),
+                repair: removal.map(|indexed| (indexed, indexed.run().active_at.max(outage.from))),
                 ..outage
             }));
         }
@@ -89,19 +89,17 @@ impl Findings {
 
     /// Only pushes whose runs give their own times.
     pub fn waits(&self) -> Vec<Wait<'_>> {
-        let mut pushes = BTreeMap::<(u32, CommitId), Vec<&Placed>>::new();
-        for placed in self
-            .runs()
-            .iter()
-            .filter(|placed| placed.run().attempt == 1 && placed.run().state != RunState::Skipped)
-        {
-            if let Origin::Pull(number) = placed.origin {
-                pushes.entry((number, placed.commit.id)).or_default().push(placed);
+        let mut pushes = BTreeMap::<(u32, CommitId), Vec<&IndexedRun>>::new();
+        for indexed in self.runs().iter().filter(|indexed| {
+            indexed.run().attempt == 1 && indexed.run().state != RunState::Skipped
+        }) {
+            if let Origin::Pull(number) = indexed.origin {
+                pushes.entry((number, indexed.commit.id)).or_default().push(indexed);
             }
         }
         let wait = |((pull, _), runs): ((u32, CommitId), Vec<_>)| {
-            let runs: Vec<&Placed> = runs;
-            let all = || runs.iter().map(|placed| placed.run());
+            let runs: Vec<&IndexedRun> = runs;
+            let all = || runs.iter().map(|indexed| indexed.run());
             let span = all().map(Run::queued_at).min().zip(all().map(Run::ended_at).max());
             let (from, until) =
                 span.filter(|_| all().all(|run| run.timed && run.is_decided() && !run.awaited))?;
@@ -111,12 +109,16 @@ impl Findings {
     }
 
     /// Why a failed run that was run again was wasted: `flaky` or `infra`. `None` if the code failed it.
-    pub fn waste(&self, index: Ix) -> Option<Cause> {
-        let (entry, run) = (&self.runs()[index].entry, self.run(index));
+    pub fn waste(&self, index: RunIdx) -> Option<Cause> {
+        let (summary, run) = (&self.runs()[index].summary, self.run(index));
         if run.state != RunState::Failed || run.standing.latest || self.is_summary(run.job) {
             return None;
         }
-        let subjects = entry.rows.iter().filter(|row| row.hard).map(|row| Subject::Test(row.test));
+        let subjects = summary
+            .failed_results
+            .iter()
+            .filter(|result| result.hard)
+            .map(|result| Subject::Test(result.test));
         let reasons: Vec<&Reason> = subjects
             .chain([Subject::whole(run)])
             .filter_map(|subject| self.reason(run, subject))

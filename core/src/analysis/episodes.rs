@@ -3,9 +3,9 @@
 
 use foldhash::HashSet;
 
-use super::field::{Ix, Origin, Position};
 use super::memory::PastFlake;
-use super::series::Noted;
+use super::run_index::{Origin, Position, RunIdx};
+use super::test_history::Observation;
 use crate::model::enums::enumeration;
 
 /// Without a pass on the same code, it takes so many episodes: two may be one bug that came back.
@@ -15,13 +15,13 @@ const MIN_PROVING_PULLS: usize = 2;
 
 /// What sets a flake apart from the others of its test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Occasion {
+pub enum FlakeEpisode {
     /// A pull, or a branch that is not tracked.
     Change(Origin),
     /// The first of some failed runs in a row, on a commit where the test also passed.
-    Run(Ix),
+    Run(RunIdx),
     /// Red commits in a row. Any commit from `from` to `to` may have been broken.
-    Spell { from: Position, to: Position },
+    FailureStreak { from: Position, to: Position },
 }
 
 enumeration! {
@@ -38,21 +38,23 @@ enumeration! {
 
 /// Each flake with the run of the first flake in its episode. Spells of different jobs are one
 /// episode if one broken commit would explain them all.
-pub fn group<'a>(flakes: impl IntoIterator<Item = &'a Noted>) -> Vec<(&'a Noted, Ix)> {
+pub fn group<'a>(
+    flakes: impl IntoIterator<Item = &'a Observation>,
+) -> Vec<(&'a Observation, RunIdx)> {
     let mut flakes = Vec::from_iter(flakes);
-    let end = |row: &Noted| match row.occasion {
-        Occasion::Spell { to, .. } => Some(to),
+    let end = |seen: &Observation| match seen.episode {
+        FlakeEpisode::FailureStreak { to, .. } => Some(to),
         _ => None,
     };
-    flakes.sort_by_key(|row| (end(row), row.hit.run));
-    let mut first_runs = foldhash::HashMap::<Occasion, Ix>::default();
-    let mut current: Option<(Position, Ix)> = None;
-    let episode = |row: &'a Noted| match row.occasion {
-        Occasion::Spell { from, to } => {
+    flakes.sort_by_key(|seen| (end(seen), seen.event.run));
+    let mut first_runs = foldhash::HashMap::<FlakeEpisode, RunIdx>::default();
+    let mut current: Option<(Position, RunIdx)> = None;
+    let episode = |seen: &'a Observation| match seen.episode {
+        FlakeEpisode::FailureStreak { from, to } => {
             current = current.filter(|&(until, _)| from <= until);
-            (row, current.get_or_insert((to, row.hit.run)).1)
+            (seen, current.get_or_insert((to, seen.event.run)).1)
         }
-        other => (row, *first_runs.entry(other).or_insert(row.hit.run)),
+        other => (seen, *first_runs.entry(other).or_insert(seen.event.run)),
     };
     flakes.into_iter().map(episode).collect()
 }
@@ -68,16 +70,16 @@ pub struct Episodes {
 impl Episodes {
     /// Spells that a revert ended are left out.
     pub fn count<'a>(
-        recent: impl IntoIterator<Item = &'a Noted>,
+        recent: impl IntoIterator<Item = &'a Observation>,
         past: impl IntoIterator<Item = &'a PastFlake>,
     ) -> Self {
         #[derive(PartialEq, Eq, Hash, Clone, Copy)]
         enum Key {
-            Recent(Ix),
+            Recent(RunIdx),
             Past(i64),
         }
-        let recent = group(recent.into_iter().filter(|row| !row.reverted));
-        let recent = recent.into_iter().map(|(row, first)| (Key::Recent(first), row.basis()));
+        let recent = group(recent.into_iter().filter(|seen| !seen.reverted));
+        let recent = recent.into_iter().map(|(seen, first)| (Key::Recent(first), seen.basis()));
         let past = past.into_iter().map(|flake| (Key::Past(flake.episode), flake.basis));
         let all = HashSet::from_iter(recent.chain(past));
         let with = |wanted: Basis| all.iter().filter(|&&(_, basis)| basis == wanted).count();

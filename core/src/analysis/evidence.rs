@@ -3,15 +3,15 @@
 use crate::stats::Rate;
 
 /// From this much evidence on, a streak on a branch is a breakage.
-pub const BREAKAGE: f64 = 10_000.0;
+pub const BREAKAGE_EVIDENCE: f64 = 10_000.0;
 /// From this much on, a pull's failure is its own.
-pub const NEW: f64 = 1000.0;
+pub const NEW_EVIDENCE: f64 = 1000.0;
 /// Below this, a known flake is excused.
-pub const FLAKY: f64 = 100.0;
-pub const FLAKY_IF_STRICT: f64 = 10.0;
+pub const MAX_FLAKY_EVIDENCE: f64 = 100.0;
+pub const MAX_STRICT_FLAKY_EVIDENCE: f64 = 10.0;
 
 const PRIOR_RUNS: f64 = 20.0;
-const MOST_QUIET_JOBS: usize = 5;
+const MAX_QUIET_JOBS: usize = 5;
 
 /// The rate that the other jobs lead one to expect.
 pub fn prior(others: Rate) -> f64 {
@@ -37,7 +37,7 @@ pub fn ln_chance(own: Rate, others: Rate, tries: &[u32]) -> f64 {
 pub fn evidence(ln_own: f64, ln_alike: impl IntoIterator<Item = f64>, quiet: usize) -> f64 {
     let half = 0.5_f64.ln();
     let alike: f64 = ln_alike.into_iter().map(|ln| half - ln + ln.exp().ln_1p()).sum();
-    (half * quiet.min(MOST_QUIET_JOBS) as f64 - ln_own + alike).exp()
+    (half * quiet.min(MAX_QUIET_JOBS) as f64 - ln_own + alike).exp()
 }
 
 /// How many passes in a row leave a 1% chance that so many flakes in so many runs go on.

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Findings;
-use super::ledger::{Entry, Row};
+use super::Analysis;
+use super::history_window::{FailedResult, RunSummary};
 use super::reason::Reason;
 use super::records::{Subject, failed_as_a_whole};
 use crate::model::enums::{Cause, RunState};
@@ -13,21 +13,21 @@ use crate::model::run::Run;
 pub struct Failure<'a> {
     pub run: &'a Run,
     /// `None` where the run failed and no test did.
-    pub row: Option<Row>,
+    pub result: Option<FailedResult>,
     pub reason: Cow<'a, Reason>,
     /// How many of the run's failures with this cause it stands for.
     pub weight: u32,
 }
 
 /// A run's failures, one for each cause.
-pub(super) type Brief = Vec<(Option<Row>, Reason, u32)>;
+pub(super) type FailuresByCause = Vec<(Option<FailedResult>, Reason, u32)>;
 
 /// A run with fewer failed tests is gone through each time.
-const ROWS_WORTH_A_BRIEF: usize = 50;
+const MIN_FAILURES_TO_GROUP: usize = 50;
 
 impl<'a> Failure<'a> {
-    fn new(run: &'a Run, row: Option<Row>, reason: Cow<'a, Reason>) -> Self {
-        Self { run, row, reason, weight: 1 }
+    fn new(run: &'a Run, result: Option<FailedResult>, reason: Cow<'a, Reason>) -> Self {
+        Self { run, result, reason, weight: 1 }
     }
 
     pub fn cause(&self) -> Cause {
@@ -35,12 +35,12 @@ impl<'a> Failure<'a> {
     }
 
     pub fn subject(&self) -> Subject {
-        self.row.map_or(Subject::whole(self.run), |row| Subject::Test(row.test))
+        self.result.map_or(Subject::whole(self.run), |result| Subject::Test(result.test))
     }
 
     /// How many failed tests it stands for.
     pub fn tests(&self) -> u32 {
-        if self.row.is_some() { self.weight } else { self.run.open_failures() }
+        if self.result.is_some() { self.weight } else { self.run.open_failures() }
     }
 
     pub fn is_summary(&self) -> bool {
@@ -48,13 +48,13 @@ impl<'a> Failure<'a> {
     }
 }
 
-impl Findings {
-    pub fn entry(&self, run: &Run) -> Option<&Entry> {
+impl Analysis {
+    pub fn summary_of(&self, run: &Run) -> Option<&RunSummary> {
         if let Some(index) = self.index_of(run) {
-            return Some(&self.runs()[index].entry);
+            return Some(&self.runs()[index].summary);
         }
-        let mut entries = self.ledger.folios.get(&run.commit)?.entries.iter();
-        entries.find(|entry| entry.run.id == run.id).map(|entry| &**entry)
+        let mut summaries = self.history_window.by_commit.get(&run.commit)?.summaries.iter();
+        summaries.find(|summary| summary.run.id == run.id).map(|summary| &**summary)
     }
 
     /// Why a test failed in a run, or the run as a whole. `None` for what is not judged.
@@ -64,29 +64,33 @@ impl Findings {
         Some(self.unless_quarantined(run, subject, reason))
     }
 
-    /// `rows` are the run's. A flake that a pull is to blame for is a failure, though it passed.
-    pub fn failures_of<'a>(&'a self, run: &'a Run, rows: &[Row]) -> Vec<Failure<'a>> {
-        let unjudged = |row| Failure::new(run, row, Cow::Owned(Reason::OutsideWindow));
-        let judged = |row: Option<Row>, is_open: bool| {
-            let subject = row.map_or(Subject::whole(run), |row| Subject::Test(row.test));
+    /// `failed_results` are the run's. A flake that a pull is to blame for is a failure, though it passed.
+    pub fn failures_of<'a>(
+        &'a self,
+        run: &'a Run,
+        failed_results: &[FailedResult],
+    ) -> Vec<Failure<'a>> {
+        let unanalysed = |result| Failure::new(run, result, Cow::Owned(Reason::OutsideWindow));
+        let analysed = |result: Option<FailedResult>, is_open: bool| {
+            let subject = result.map_or(Subject::whole(run), |result| Subject::Test(result.test));
             match self.reason(run, subject) {
                 Some(reason) if is_open || matches!(reason, Reason::MadeFlaky { .. }) => {
-                    Some(Failure::new(run, row, Cow::Borrowed(reason)))
+                    Some(Failure::new(run, result, Cow::Borrowed(reason)))
                 }
-                _ => is_open.then(|| unjudged(row)),
+                _ => is_open.then(|| unanalysed(result)),
             }
         };
         if failed_as_a_whole(run) && self.is_summary(run.job) && self.index_of(run).is_some() {
             let failure = || Failure::new(run, None, Cow::Owned(self.sum_up(run)));
             return Vec::from_iter(run.is_failing().then(failure));
         }
-        let whole = failed_as_a_whole(run).then(|| judged(None, run.is_failing())).flatten();
-        let of_tests = rows
-            .iter()
-            .filter_map(|&row| judged(Some(row), run.is_failing() && row.hard && !row.retested));
+        let whole = failed_as_a_whole(run).then(|| analysed(None, run.is_failing())).flatten();
+        let of_tests = failed_results.iter().filter_map(|&result| {
+            analysed(Some(result), run.is_failing() && result.hard && !result.retested)
+        });
         let mut failures: Vec<Failure<'a>> = whole.into_iter().chain(of_tests).collect();
         if failures.is_empty() && run.is_failing() {
-            failures.push(unjudged(None));
+            failures.push(unanalysed(None));
         }
         failures
     }
@@ -96,56 +100,65 @@ impl Findings {
         let troubled =
             runs.into_iter().filter(|run| run.state == RunState::Failed || run.counts.flaky > 0);
         troubled
-            .flat_map(|run| self.failures_of(run, self.entry(run).map_or(&[], |entry| &entry.rows)))
+            .flat_map(|run| {
+                self.failures_of(
+                    run,
+                    self.summary_of(run).map_or(&[], |summary| &summary.failed_results),
+                )
+            })
             .collect()
     }
 
     /// The same, but where a run has many, one failure stands for all with its cause.
-    pub fn failures_in_brief<'a>(
+    pub fn failures_by_cause<'a>(
         &'a self,
         runs: impl IntoIterator<Item = &'a Run>,
     ) -> Vec<Failure<'a>> {
         let of_run = |run: &'a Run| {
             let index = Some(run)
-                .filter(|run| run.counts.failed as usize >= ROWS_WORTH_A_BRIEF)
+                .filter(|run| run.counts.failed as usize >= MIN_FAILURES_TO_GROUP)
                 .and_then(|run| self.index_of(run))
                 .filter(|&index| self.run(index) == run);
             let Some(index) = index else { return self.failures([run]) };
-            let brief = self.briefs[index].get_or_init(|| self.brief(run)).iter();
-            let failure = |(row, reason, weight): &'a (_, _, _)| Failure {
+            let by_cause = self.failures_by_cause[index].get_or_init(|| self.by_cause(run)).iter();
+            let failure = |(result, reason, weight): &'a (_, _, _)| Failure {
                 weight: *weight,
-                ..Failure::new(run, *row, Cow::Borrowed(reason))
+                ..Failure::new(run, *result, Cow::Borrowed(reason))
             };
-            brief.map(failure).collect()
+            by_cause.map(failure).collect()
         };
         runs.into_iter().flat_map(of_run).collect()
     }
 
     /// The least excusable cause among the failures of these runs.
     pub fn worst_cause<'a>(&'a self, runs: impl IntoIterator<Item = &'a Run>) -> Option<Cause> {
-        self.failures_in_brief(runs).iter().map(Failure::cause).min()
+        self.failures_by_cause(runs).iter().map(Failure::cause).min()
     }
 
-    fn brief(&self, run: &Run) -> Brief {
-        let mut brief = Brief::new();
+    fn by_cause(&self, run: &Run) -> FailuresByCause {
+        let mut by_cause = FailuresByCause::new();
         // Readiness counts the tests that were made flaky by name.
         let merges = |reason: &Reason| !matches!(reason, Reason::MadeFlaky { .. });
-        for Failure { row, reason, .. } in self.failures([run]) {
-            let mut known = brief.iter_mut().filter(|_| merges(&reason));
+        for Failure { result, reason, .. } in self.failures([run]) {
+            let mut known = by_cause.iter_mut().filter(|_| merges(&reason));
             let effect = |reason: &Reason| (reason.cause(), reason.leaves_untested());
             match known.find(|(_, other, _)| merges(other) && effect(other) == effect(&reason)) {
                 Some((.., weight)) => *weight += 1,
-                None => brief.push((row, reason.into_owned(), 1)),
+                None => by_cause.push((result, reason.into_owned(), 1)),
             }
         }
-        brief
+        by_cause
     }
 
     /// A summary job takes the worst cause among the other jobs of its build.
     fn sum_up(&self, summary: &Run) -> Reason {
-        let entries =
-            self.ledger.folios.get(&summary.commit).into_iter().flat_map(|folio| &folio.entries);
-        let others = entries.map(|entry| &entry.run).filter(|run| {
+        let summaries = self
+            .history_window
+            .by_commit
+            .get(&summary.commit)
+            .into_iter()
+            .flat_map(|commit_runs| &commit_runs.summaries);
+        let others = summaries.map(|summary| &summary.run).filter(|run| {
             (&run.workflow, &run.event, run.pr) == (&summary.workflow, &summary.event, summary.pr)
                 && (run.build.is_none() || run.build == summary.build)
                 && !self.is_summary(run.job)

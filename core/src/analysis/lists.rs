@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Breakage, Findings, Hit, InJob, Ix, Lane, Origin, Record, Subject};
+use super::{
+    Analysis, Breakage, FailureEvent, Lane, Origin, Record, RunIdx, Subject, TestJobStatus,
+};
 use crate::model::commit::Commit;
 use crate::model::enums::TestState;
 use crate::model::ids::{JobId, TestId};
@@ -41,13 +43,13 @@ pub struct Flaking<'a> {
     pub state: TestState,
     pub record: &'a Record,
     /// Those that are in that state.
-    pub lanes: Vec<&'a InJob>,
+    pub lanes: Vec<&'a TestJobStatus>,
     pub rate: Rate,
     pub cost: Cost,
 }
 
 impl Flaking<'_> {
-    pub fn flakes(&self) -> impl Iterator<Item = &Hit> {
+    pub fn flakes(&self) -> impl Iterator<Item = &FailureEvent> {
         self.lanes.iter().flat_map(|lane| &lane.flakes)
     }
 
@@ -80,19 +82,19 @@ pub struct SetupChange<'a> {
 /// A test is taken to be removed once its job has run on so many commits without it.
 pub const COMMITS_UNTIL_GONE: usize = 3;
 
-impl Findings {
+impl Analysis {
     /// A retry costs its failed tries. A re-run is shared among the failures that asked for it.
-    pub fn cost(&self, test: Option<TestId>, flakes: &[Hit]) -> Cost {
+    pub fn cost(&self, test: Option<TestId>, flakes: &[FailureEvent]) -> Cost {
         let mut cost = Cost::default();
-        for hit in flakes {
-            let placed = &self.runs()[hit.run];
-            let (run, row) = (placed.run(), test.and_then(|test| placed.entry.row(test)));
-            cost.seconds += match (hit.hard, run.standing.latest) {
-                (false, _) => row.map_or(0.0, |row| row.seconds.into()),
+        for event in flakes {
+            let indexed = &self.runs()[event.run];
+            let (run, result) = (indexed.run(), test.and_then(|test| indexed.summary.result(test)));
+            cost.seconds += match (event.hard, run.standing.latest) {
+                (false, _) => result.map_or(0.0, |result| result.seconds.into()),
                 (true, false) => run.seconds.unwrap_or(0.0) / f64::from(run.counts.failed.max(1)),
                 (true, true) => 0.0,
             };
-            if let (true, Origin::Pull(number)) = (hit.hard, placed.origin) {
+            if let (true, Origin::Pull(number)) = (event.hard, indexed.origin) {
                 cost.pulls.insert(number);
             }
         }
@@ -122,7 +124,7 @@ impl Findings {
         }
         let mut all: Vec<Flaking<'_>> = merged.into_values().collect();
         all.sort_by_cached_key(|flaking| {
-            let last = flaking.flakes().map(|hit| hit.run).max();
+            let last = flaking.flakes().map(|event| event.run).max();
             Reverse(((flaking.cost.weight() * 1000.0).round() as u64, flaking.rate.count, last))
         });
         all
@@ -151,7 +153,7 @@ impl Findings {
         subject: Subject,
         record: &'a Record,
     ) -> impl Iterator<Item = Regression<'a>> {
-        let trunk = &self.trunks()[branch];
+        let tracked_branch = &self.tracked_branches()[branch];
         let breakages = record
             .jobs
             .iter()
@@ -166,7 +168,7 @@ impl Findings {
                 breakage,
                 last_good: &culprit.last_good,
                 first_bad: &culprit.first_bad,
-                fixed_by: breakage.end.and_then(|(position, _)| trunk.at(position)),
+                fixed_by: breakage.end.and_then(|(position, _)| tracked_branch.at(position)),
                 is_gone: breakage.end.is_none()
                     && (is_deleted() || self.is_lane_removed(branch, lane)),
             })
@@ -178,10 +180,10 @@ impl Findings {
         let shard = breakage.runs.last().map(|&run| self.run(run).shard);
         let later = self.branches[branch].trusted.main_in(lane, breakage.last + 1..=i32::MAX);
         let last_listed =
-            later.iter().rfind(|&&(_, run)| self.runs()[run].entry.verdict(test).is_some());
+            later.iter().rfind(|&&(_, run)| self.runs()[run].summary.verdict(test).is_some());
         let later =
             &later[later.partition_point(|run| Some(run.0) <= last_listed.map(|last| last.0))..];
-        let ran_tests = |run: Ix| {
+        let ran_tests = |run: RunIdx| {
             self.run(run).is_decided()
                 && !self.run(run).selection
                 && !self.tests_of(run).is_empty()
@@ -195,7 +197,7 @@ impl Findings {
         commits.len() >= COMMITS_UNTIL_GONE
     }
 
-    pub fn setup_changes(&self, before: Ix, after: Ix) -> Vec<SetupChange<'_>> {
+    pub fn setup_changes(&self, before: RunIdx, after: RunIdx) -> Vec<SetupChange<'_>> {
         let earlier: BTreeMap<&str, &str> = self.run(before).setup().collect();
         let changed = |(key, after)| {
             Some(SetupChange {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::episodes::Basis;
-use super::{Findings, Lane, Origin, Subject, TestSet};
+use super::{Analysis, Lane, Origin, Subject, TestSet};
 use crate::model::commit::Commit;
 use crate::model::ids::JobId;
 use crate::model::signature::Signature;
@@ -122,19 +122,19 @@ impl Memory {
     }
 }
 
-impl Findings {
+impl Analysis {
     /// What to remember of a week inside this window. `known` are the regressions remembered so far.
     pub fn week_memory(&self, week: Range<Time>, known: &[LastingRegression]) -> WeekMemory {
         let mut sets = HashSet::default();
         let mut tests = TestSet::new();
-        for placed in self.runs().iter().filter(|placed| placed.on_main()) {
-            for set in [&placed.entry.ran, &placed.entry.skipped, &placed.entry.xfailed] {
-                if week.contains(&placed.run().at) && sets.insert(Arc::as_ptr(set)) {
+        for indexed in self.runs().iter().filter(|indexed| indexed.on_main()) {
+            for set in [&indexed.summary.ran, &indexed.summary.skipped, &indexed.summary.xfailed] {
+                if week.contains(&indexed.run().at) && sets.insert(Arc::as_ptr(set)) {
                     tests |= &**set;
                 }
             }
         }
-        let branches = 0..self.trunks().len();
+        let branches = 0..self.tracked_branches().len();
         WeekMemory {
             flakes: branches.flat_map(|branch| self.flakes_to_remember(branch, &week)).collect(),
             regressions: self.regressions_to_remember(&week, known),
@@ -147,21 +147,21 @@ impl Findings {
         let mut flakes = Vec::new();
         for (subject, record) in self.records(branch) {
             for flake in &record.episodes {
-                let placed = &self.runs()[flake.run];
-                if week.contains(&placed.run().at) {
+                let indexed = &self.runs()[flake.run];
+                if week.contains(&indexed.run().at) {
                     flakes.push(PastFlake {
-                        branch: self.trunks()[branch].name.clone(),
+                        branch: self.tracked_branches()[branch].name.clone(),
                         subject,
-                        job: placed.lane.job,
+                        job: indexed.lane.job,
                         signature: flake.signature,
                         suite_signature: flake.suite_signature,
                         episode: self.run(flake.first_run).id.0,
                         basis: flake.basis,
-                        pull: match placed.origin {
+                        pull: match indexed.origin {
                             Origin::Pull(number) => Some(number),
                             _ => None,
                         },
-                        at: placed.run().at,
+                        at: indexed.run().at,
                     });
                 }
             }
@@ -185,11 +185,11 @@ impl Findings {
         let mut known: HashMap<_, &LastingRegression> =
             known.iter().filter(is_touched).map(|open| (key(open), open)).collect();
         let mut all = Vec::new();
-        for (branch, trunk) in self.trunks().iter().enumerate() {
+        for (branch, tracked_branch) in self.tracked_branches().iter().enumerate() {
             for found in self.regressions(branch) {
                 let Some(broke_at) = found.breakage.broke_at else { continue };
                 let mut open = LastingRegression {
-                    branch: trunk.name.clone(),
+                    branch: tracked_branch.name.clone(),
                     subject: found.subject,
                     lane: found.lane,
                     signature: found.breakage.signature,

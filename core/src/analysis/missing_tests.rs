@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::usual_jobs::RECENT;
-use super::{Findings, Ix, Placed, TestSet};
+use super::usual_jobs::RECENT_PUSHES;
+use super::{Analysis, IndexedRun, RunIdx, TestSet};
 use crate::model::ids::{JobId, TestId};
 use crate::model::run::Run;
 
@@ -29,7 +29,7 @@ pub struct MissingTests {
     pub examples: Vec<TestId>,
 }
 
-impl Findings {
+impl Analysis {
     /// `runs` are those of one commit.
     pub(super) fn missing_tests(&self, runs: &[Run]) -> Vec<MissingTests> {
         let mut by_job = BTreeMap::<(JobId, bool), Vec<&Run>>::new();
@@ -41,20 +41,20 @@ impl Findings {
     /// `own` are every attempt of one job among `runs`.
     fn missing_in_job(&self, own: &[&Run], runs: &[Run]) -> Option<MissingTests> {
         let run = *own.iter().find(|run| run.tests_run() > 0)?;
-        let attempts = own.iter().map(|run| self.index_of(run)).collect::<Option<Vec<Ix>>>()?;
+        let attempts = own.iter().map(|run| self.index_of(run)).collect::<Option<Vec<RunIdx>>>()?;
         let is_comparable = |run: &&Run| !run.awaited && run.unnamed_passes.is_none();
         // A re-run of only the failed tests adds to the attempt before it.
         let is_selection = own.iter().filter(|run| run.tests_run() > 0).all(|run| run.selection);
         if is_selection || !own.iter().all(is_comparable) {
             return None;
         }
-        let placed = &self.runs()[self.index_of(run)?];
+        let indexed = &self.runs()[self.index_of(run)?];
         // Nearly always it ran the very tests that the commits before it did.
         let nearest = Vec::from_iter(
-            self.earlier_runs(run).take(if placed.on_main() { 3 } else { 1 }).flatten(),
+            self.earlier_runs(run).take(if indexed.on_main() { 3 } else { 1 }).flatten(),
         );
         let nearest = if nearest.is_empty() { self.stand_in_runs(run)? } else { nearest };
-        let is_covered = |&other: &Ix| {
+        let is_covered = |&other: &RunIdx| {
             attempts.iter().any(|&own| self.runs()[own].set == self.runs()[other].set)
         };
         if nearest.iter().all(is_covered) {
@@ -62,7 +62,7 @@ impl Findings {
         }
         let ran = self.tests_run_in(&attempts);
         let before = self.tests_run_in(&nearest);
-        let lost = self.usual_among(&before - &ran, placed)? - self.moved_tests(run, runs);
+        let lost = self.usual_among(&before - &ran, indexed)? - self.moved_tests(run, runs);
         let usual = before.intersection_len(&ran) + lost.len();
         let skipped = &lost & self.tests_skipped_in(&attempts);
         let absent = lost - &skipped;
@@ -86,16 +86,18 @@ impl Findings {
     }
 
     /// Those of some tests that a run's job nearly always runs. `None` if it has too little history.
-    fn usual_among(&self, mut tests: TestSet, placed: &Placed) -> Option<TestSet> {
+    fn usual_among(&self, mut tests: TestSet, indexed: &IndexedRun) -> Option<TestSet> {
         if tests.len() < MIN_SKIPPED {
             return None;
         }
-        let on_branch = Vec::from_iter(self.earlier_runs(placed.run()).take(RECENT as usize));
-        let on_pulls = Vec::from_iter(self.runs_of_other_pulls(placed).take(RECENT as usize));
+        let on_branch =
+            Vec::from_iter(self.earlier_runs(indexed.run()).take(RECENT_PUSHES as usize));
+        let on_pulls =
+            Vec::from_iter(self.runs_of_other_pulls(indexed).take(RECENT_PUSHES as usize));
         if on_branch.len() + on_pulls.len() < MIN_SAMPLES {
             return None;
         }
-        let ran = |runs: &Vec<Ix>| self.tests_run_in(runs);
+        let ran = |runs: &Vec<RunIdx>| self.tests_run_in(runs);
         tests = in_all_but(tests, on_branch.len() / 10, on_branch.iter().map(ran));
         if on_pulls.len() >= MIN_PULLS || on_branch.is_empty() {
             let listed = on_pulls.iter().map(|runs| ran(runs) | self.tests_skipped_in(runs));
@@ -121,13 +123,13 @@ impl Findings {
     }
 
     /// With those that failed as expected.
-    fn tests_run_in(&self, runs: &[Ix]) -> TestSet {
+    fn tests_run_in(&self, runs: &[RunIdx]) -> TestSet {
         runs.iter()
-            .fold(self.tests_of_all(runs), |all, &run| all | &*self.runs()[run].entry.xfailed)
+            .fold(self.tests_of_all(runs), |all, &run| all | &*self.runs()[run].summary.xfailed)
     }
 
-    fn tests_skipped_in(&self, runs: &[Ix]) -> TestSet {
-        runs.iter().fold(TestSet::new(), |all, &run| all | &*self.runs()[run].entry.skipped)
+    fn tests_skipped_in(&self, runs: &[RunIdx]) -> TestSet {
+        runs.iter().fold(TestSet::new(), |all, &run| all | &*self.runs()[run].summary.skipped)
     }
 }
 

@@ -9,37 +9,37 @@ pub mod calendar;
 mod causes;
 mod change_points;
 mod coverage;
-mod darkness;
+mod coverage_gaps;
 mod delivery;
 mod episodes;
 mod evidence;
 mod failures;
-mod field;
-mod followers;
-mod ledger;
+mod history_window;
 mod lists;
 mod machines;
-mod mass;
+mod mass_failures;
 mod memory;
 mod missing_tests;
+mod passing_again;
 pub mod past;
-mod presence;
 mod pushes;
 mod quarantines;
 mod reason;
 mod records;
 mod renames;
 mod reverts;
-mod revivals;
+mod run_index;
+mod runner_failures;
 mod runners;
-mod series;
 mod sharing;
 pub mod slowdowns;
 mod states;
-mod summaries;
+mod summary_jobs;
+mod test_history;
 #[cfg(test)]
 mod tests;
 pub mod trends;
+mod trusted_runs;
 mod usual_jobs;
 
 use std::sync::{Arc, OnceLock};
@@ -51,38 +51,40 @@ use crate::model::job::Jobs;
 use crate::model::run::Run;
 use crate::model::signature::Signature;
 use crate::text::glob::Glob;
-use field::Field;
 use machines::Machines;
 use memory::Past;
-use presence::Presence;
-use records::Lanes;
+use records::LanesHeld;
+use run_index::RunIndex;
+use trusted_runs::TrustedRuns;
 
 pub use breakages::{Breakage, CulpritRange};
 pub use coverage::{Coverage, Inherited, skips};
-pub use darkness::{Dark, Dimming};
+pub use coverage_gaps::{CoverageGap, GapKind};
 pub use delivery::{Outage, Wait};
 pub use episodes::Basis;
 pub use failures::Failure;
-pub use field::{Ix, Lane, Machine, Origin, Placed, Position, Trunk};
-pub use ledger::{Entry, Folio, Ledger, Row, TestSet, WINDOW_DAYS};
+pub use history_window::{
+    CommitRuns, FailedResult, HistoryWindow, RunSummary, TestSet, WINDOW_DAYS,
+};
 pub use lists::{Cost, Flaking, Regression, SECONDS_PER_HELD_PULL, SetupChange};
 pub use machines::Trust;
 pub use memory::{LastingRegression, MEMORY_DAYS, Memory, PastFlake, WeekMemory, WeekOfTests};
 pub use missing_tests::MissingTests;
+pub use passing_again::PassingAgain;
 pub use quarantines::{Quarantines, Recovery};
 pub use reason::Reason;
 pub use records::{Record, Subject};
-pub use revivals::Revivals;
-pub use runners::{BadPeriod, LONGEST_GAP, Runner};
-pub use series::{Hit, Proof};
-pub use states::InJob;
+pub use run_index::{IndexedRun, Lane, Machine, Origin, Position, RunIdx, TrackedBranch};
+pub use runners::{BadPeriod, MAX_CLEAN_RUNS_IN_CHAIN, Runner};
+pub use states::TestJobStatus;
+pub use test_history::{FailureEvent, Proof};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub default_branch: String,
     /// Tracked besides the default branch.
     pub branches: Vec<Glob>,
-    pub summaries: Vec<Glob>,
+    pub summary_jobs: Vec<Glob>,
     /// A flake is excused only if it is very usual.
     pub strict: bool,
     pub quarantines: Quarantines,
@@ -96,88 +98,94 @@ impl Settings {
 
 /// One tracked branch with its pulls.
 #[derive(Debug)]
-struct BranchFindings {
-    trusted: Presence,
+struct BranchAnalysis {
+    trusted: TrustedRuns,
     /// For each test or job that failed at least once.
     records: HashMap<Subject, Arc<Record>>,
     /// The same without the sketches, which can be most of them.
-    judged: Vec<(Subject, Arc<Record>)>,
+    analysed: Vec<(Subject, Arc<Record>)>,
     pushes: pushes::Pushes,
     past: HashMap<Subject, Past>,
 }
 
 #[derive(Debug)]
-pub struct Findings {
-    pub ledger: Ledger,
+pub struct Analysis {
+    pub history_window: HistoryWindow,
     pub jobs: Jobs,
     pub settings: Settings,
-    field: Field,
+    run_index: RunIndex,
     machines: Machines,
-    summaries: HashSet<JobId>,
-    branches: Vec<BranchFindings>,
-    by_id: HashMap<RunId, Ix>,
+    summary_jobs: HashSet<JobId>,
+    branches: Vec<BranchAnalysis>,
+    by_id: HashMap<RunId, RunIdx>,
     /// The present id of each job that was renamed.
     renames: HashMap<JobId, JobId>,
     /// The tests that tracked branches had before the window.
     earlier_tests: TestSet,
     /// By run, once asked for.
-    briefs: Vec<OnceLock<failures::Brief>>,
+    failures_by_cause: Vec<OnceLock<failures::FailuresByCause>>,
 }
 
-impl Findings {
-    pub fn new(mut ledger: Ledger, memory: &Memory, jobs: Jobs, settings: Settings) -> Self {
-        let renames = renames::apply(&mut ledger, &jobs, &settings);
-        let field = Field::new(&ledger, &jobs, &settings);
-        let mut findings = Self {
-            machines: Machines::new(&field, &jobs),
-            summaries: summaries::find(&field, &jobs, &settings),
-            by_id: field.runs.iter().map(|placed| placed.run().id).zip(0..).collect(),
-            briefs: vec![OnceLock::new(); field.runs.len()],
+impl Analysis {
+    pub fn new(
+        mut history_window: HistoryWindow,
+        memory: &Memory,
+        jobs: Jobs,
+        settings: Settings,
+    ) -> Self {
+        let renames = renames::apply(&mut history_window, &jobs, &settings);
+        let run_index = RunIndex::new(&history_window, &jobs, &settings);
+        let mut analysis = Self {
+            machines: Machines::new(&run_index, &jobs),
+            summary_jobs: summary_jobs::find(&run_index, &jobs, &settings),
+            by_id: run_index.runs.iter().map(|indexed| indexed.run().id).zip(0..).collect(),
+            failures_by_cause: vec![OnceLock::new(); run_index.runs.len()],
             branches: Vec::new(),
-            earlier_tests: memory.tests_before(ledger.start),
+            earlier_tests: memory.tests_before(history_window.start),
             renames,
-            field,
-            ledger,
+            run_index,
+            history_window,
             jobs,
             settings,
         };
-        for branch in 0..findings.field.trunks.len() {
-            let trusted = Presence::of_branch(&findings.field, &findings.machines.trust, branch);
-            let name = &findings.field.trunks[branch].name;
-            let past = memory.before(name, findings.ledger.start, &findings.renames);
-            let records = findings.judge_branch(branch, &trusted, &past);
-            let pushes = pushes::Pushes::new(&findings.field, branch);
-            let judged = records.iter().filter(|(_, record)| record.lanes != Lanes::None);
-            let judged = judged.map(|(&subject, record)| (subject, record.clone())).collect();
-            findings.branches.push(BranchFindings { trusted, records, judged, pushes, past });
+        for branch in 0..analysis.run_index.tracked_branches.len() {
+            let trusted =
+                TrustedRuns::of_branch(&analysis.run_index, &analysis.machines.trust, branch);
+            let name = &analysis.run_index.tracked_branches[branch].name;
+            let past = memory.before(name, analysis.history_window.start, &analysis.renames);
+            let records = analysis.analyse_branch(branch, &trusted, &past);
+            let pushes = pushes::Pushes::new(&analysis.run_index, branch);
+            let analysed = records.iter().filter(|(_, record)| record.lanes != LanesHeld::None);
+            let analysed = analysed.map(|(&subject, record)| (subject, record.clone())).collect();
+            analysis.branches.push(BranchAnalysis { trusted, records, analysed, pushes, past });
         }
-        findings
+        analysis
     }
 
     /// Every run of the window, oldest first.
-    pub fn runs(&self) -> &[Placed] {
-        &self.field.runs
+    pub fn runs(&self) -> &[IndexedRun] {
+        &self.run_index.runs
     }
 
-    pub fn run(&self, run: Ix) -> &Run {
-        self.field.runs[run].run()
+    pub fn run(&self, run: RunIdx) -> &Run {
+        self.run_index.runs[run].run()
     }
 
-    pub fn index_of(&self, run: &Run) -> Option<Ix> {
+    pub fn index_of(&self, run: &Run) -> Option<RunIdx> {
         self.by_id.get(&run.id).copied()
     }
 
-    pub fn tests_of(&self, run: Ix) -> &TestSet {
-        self.field.ran(run)
+    pub fn tests_of(&self, run: RunIdx) -> &TestSet {
+        self.run_index.ran(run)
     }
 
-    pub fn trust(&self, run: Ix) -> Trust {
+    pub fn trust(&self, run: RunIdx) -> Trust {
         self.machines.trust[run]
     }
 
     /// Whether a run's failures with this signature include one that no other machine has had.
-    pub fn is_stray(&self, run: Ix, signature: Signature) -> bool {
-        self.machines.strays[run].contains(&signature)
+    pub fn is_machine_only(&self, run: RunIdx, signature: Signature) -> bool {
+        self.machines.machine_only_failures[run].contains(&signature)
     }
 
     /// Whether a job goes on under another name.
@@ -190,17 +198,17 @@ impl Findings {
     }
 
     pub fn is_summary(&self, job: JobId) -> bool {
-        self.summaries.contains(&job)
+        self.summary_jobs.contains(&job)
     }
 
     /// The default branch first.
-    pub fn trunks(&self) -> &[Trunk] {
-        &self.field.trunks
+    pub fn tracked_branches(&self) -> &[TrackedBranch] {
+        &self.run_index.tracked_branches
     }
 
     /// The number of the tracked branch with this name.
     pub fn tracked(&self, name: &str) -> Option<usize> {
-        self.trunks().iter().position(|trunk| trunk.name == name)
+        self.tracked_branches().iter().position(|tracked_branch| tracked_branch.name == name)
     }
 
     /// A branch that is not tracked is judged with the default branch.
@@ -209,7 +217,7 @@ impl Findings {
     }
 
     /// Each lane's trusted runs on the branch itself, in its order.
-    pub fn lanes(&self, branch: usize) -> impl Iterator<Item = (Lane, &[(Position, Ix)])> {
+    pub fn lanes(&self, branch: usize) -> impl Iterator<Item = (Lane, &[(Position, RunIdx)])> {
         self.branches[branch].trusted.0.iter().map(|runs| (runs.lane, &runs.main[..]))
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::field::{Field, Ix, Origin};
 use super::records::failed_as_a_whole;
+use super::run_index::{Origin, RunIdx, RunIndex};
 use crate::model::enums::RunState;
 use crate::model::ids::{CommitId, JobId};
 use crate::model::run::Run;
@@ -15,15 +15,15 @@ use crate::model::time::Time;
 #[derive(Debug)]
 pub struct Push {
     pub origin: Origin,
-    pub runs: Vec<Ix>,
+    pub runs: Vec<RunIdx>,
     pub active_at: Time,
     /// The jobs that ran, each with a run, unless something cut the push short or it is a fork's.
     /// Nightlies are left out.
-    pub jobs: Option<Vec<(JobId, Ix)>>,
+    pub jobs: Option<Vec<(JobId, RunIdx)>>,
 }
 
 /// With each commit's number on its branch.
-pub type RunsByCommit = Vec<(usize, Vec<Ix>)>;
+pub type RunsByCommit = Vec<(usize, Vec<RunIdx>)>;
 
 #[derive(Debug, Default)]
 pub struct Pushes {
@@ -39,16 +39,16 @@ pub struct Pushes {
 }
 
 impl Pushes {
-    pub fn new(field: &Field, branch: usize) -> Self {
-        let mut grouped = HashMap::<(Origin, CommitId), Vec<Ix>>::default();
-        for (index, placed) in
-            field.runs.iter().enumerate().filter(|(_, placed)| placed.branch == branch)
+    pub fn new(run_index: &RunIndex, branch: usize) -> Self {
+        let mut grouped = HashMap::<(Origin, CommitId), Vec<RunIdx>>::default();
+        for (index, indexed) in
+            run_index.runs.iter().enumerate().filter(|(_, indexed)| indexed.branch == branch)
         {
-            grouped.entry((placed.origin, placed.commit.id)).or_default().push(index);
+            grouped.entry((indexed.origin, indexed.commit.id)).or_default().push(index);
         }
         let mut pushes = Self::default();
         for ((origin, _), runs) in grouped {
-            let all = || runs.iter().map(|&run| field.runs[run].run());
+            let all = || runs.iter().map(|&run| run_index.runs[run].run());
             let by_day = || all().filter(|run| !run.is_scheduled());
             let has_skips = by_day().any(|run| run.state == RunState::Skipped);
             let cuts_short = |run: &Run| {
@@ -60,7 +60,7 @@ impl Pushes {
                 let has_run = |run: &Run| !run.is_scheduled() && run.state != RunState::Skipped;
                 let own = runs
                     .iter()
-                    .map(|&run| (field.runs[run].run(), run))
+                    .map(|&run| (run_index.runs[run].run(), run))
                     .filter(|(run, _)| has_run(run));
                 own.map(|(run, index)| (run.job, index)).collect()
             });
@@ -76,18 +76,18 @@ impl Pushes {
                 Origin::Side(_) => {}
             }
         }
-        pushes.main.sort_by_key(|push| field.runs[push.runs[0]].position);
+        pushes.main.sort_by_key(|push| run_index.runs[push.runs[0]].position);
         pushes.pulls.sort_by_key(|push| push.runs[0]);
         pushes.queued.sort_by_key(|push| push.runs[0]);
-        pushes.index_main(field);
+        pushes.index_main(run_index);
         pushes
     }
 
-    fn index_main(&mut self, field: &Field) {
+    fn index_main(&mut self, run_index: &RunIndex) {
         for (commit, push) in self.main.iter().enumerate() {
             let mut has_ended = HashMap::<_, bool>::default();
             for &index in &push.runs {
-                let run = field.runs[index].run();
+                let run = run_index.runs[index].run();
                 *has_ended.entry((&run.workflow, run.is_scheduled())).or_insert(true) &=
                     !is_unfinished(run);
                 let commits = self.by_job.entry((run.job, run.is_scheduled())).or_default();

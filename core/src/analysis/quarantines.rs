@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Findings, Flaking, Reason, SECONDS_PER_HELD_PULL, Subject, Trust};
-use crate::expectations::Place;
+use super::{Analysis, Flaking, Reason, SECONDS_PER_HELD_PULL, Subject, Trust};
+use crate::expectations::TargetPattern;
 use crate::expectations::quarantine::Quarantine;
 use crate::model::enums::{Cause, TestState};
 use crate::model::ids::{JobId, TestId};
@@ -16,7 +16,7 @@ const PASSES_FOR_RELEASE: usize = 20;
 /// Those that are in force.
 #[derive(Clone, Debug, Default)]
 pub struct Quarantines {
-    by_test: HashMap<TestId, Vec<(Place, Reason)>>,
+    by_test: HashMap<TestId, Vec<(TargetPattern, Reason)>>,
     next_expiry: Option<Time>,
 }
 
@@ -43,7 +43,7 @@ pub enum Recovery {
     Clean { passes: usize },
 }
 
-impl Findings {
+impl Analysis {
     /// A machine's fault stays one, so that the run still counts as untested.
     pub(super) fn unless_quarantined<'a>(
         &'a self,
@@ -91,7 +91,7 @@ impl Findings {
             Some(TestState::Fixed) => return Some(Recovery::Fixed),
             _ => {}
         }
-        let failures = record.iter().flat_map(|record| &record.hits).map(|hit| hit.run);
+        let failures = record.iter().flat_map(|record| &record.events).map(|event| event.run);
         let last_failure = failures
             .filter(|&run| {
                 self.trust(run) == Trust::Trusted && covered.contains(&self.run(run).job)

@@ -79,7 +79,7 @@ pub enum Reason {
         passes_outside: u64,
     },
     /// It might be new, but unrelated tests failed beside it.
-    AmongStrays,
+    AmongMachineOnlyFailures,
     KnownFlake {
         here: Rate,
         elsewhere: u64,
@@ -129,7 +129,7 @@ impl Reason {
             | Self::NoErrorToCompare
             | Self::Unconfirmed { .. }
             | Self::NoHistory
-            | Self::AmongStrays
+            | Self::AmongMachineOnlyFailures
             | Self::TooLittleHistory { .. }
             | Self::OutsideWindow => Cause::Unknown,
         }
@@ -153,7 +153,7 @@ impl Reason {
                 | Self::TooLittleHistory { runs: 1, jobs: 1, .. }
                 | Self::PassedOnSameCode { is_lone: true }
                 | Self::Unconfirmed { .. }
-                | Self::AmongStrays
+                | Self::AmongMachineOnlyFailures
         )
     }
 }
@@ -258,7 +258,7 @@ impl fmt::Display for Reason {
                 "This change makes it flaky: it failed in {runs} of its runs, and in none of {} outside it.",
                 number(*passes_outside)
             ),
-            Self::AmongStrays => write!(
+            Self::AmongMachineOnlyFailures => write!(
                 f,
                 "Unrelated tests failed in this one run, as on a bad machine; run it again."
             ),

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::causes::Court;
-use super::episodes::{Basis, Occasion};
-use super::field::{Ix, Lane, NOWHERE, Position};
-use super::ledger::TestSet;
+use super::causes::CauseClassifier;
+use super::episodes::{Basis, FlakeEpisode};
+use super::history_window::TestSet;
 use super::memory::{LastingRegression, Past};
-use super::presence::{Membership, Presence};
 use super::reason::Reason;
-use super::series::{Excluded, Hit, Kind, Noted, Series};
+use super::run_index::{Lane, Position, RunIdx, UNKNOWN_POSITION};
 use super::sharing::{MANY_IN_A_SUITE, SharedFlakes};
-use super::states::InJob;
-use super::{Findings, Trust, breakages, episodes, states};
+use super::states::TestJobStatus;
+use super::test_history::{Excluded, FailureEvent, FailureKind, Observation, TestHistory};
+use super::trusted_runs::{Membership, TrustedRuns};
+use super::{Analysis, Trust, breakages, episodes, states};
 use crate::digest::Digest;
 use crate::model::diagnosis::{Diagnosis, MachineFault};
 use crate::model::enums::{Cause, RunState};
@@ -30,7 +30,7 @@ const MACHINES_FOR_A_TEST: usize = 3;
 static NO_PAST: Past = Past { flakes: Vec::new(), regressions: Vec::new() };
 
 /// A failure, and what its text says of the machine.
-type Suspected = (Hit, Option<MachineFault>);
+type FailureAndFault = (FailureEvent, Option<MachineFault>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
@@ -58,7 +58,7 @@ impl Subject {
 
 /// Which lanes a record holds. A mass failure makes so many records that they cannot hold all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lanes {
+pub(super) enum LanesHeld {
     /// Only machines have failed it, so it is stable wherever it runs.
     None,
     /// Those in which it has failed.
@@ -69,22 +69,22 @@ pub(super) enum Lanes {
 
 #[derive(Debug)]
 pub struct Record {
-    /// Unless it has flaked or comes from `Findings::record`, stable lanes may be left out.
-    pub jobs: Vec<InJob>,
+    /// Unless it has flaked or comes from `Analysis::record`, stable lanes may be left out.
+    pub jobs: Vec<TestJobStatus>,
     /// Every failed try's run, trusted or not, oldest first.
-    pub hits: Vec<Hit>,
-    rulings: Vec<(Ix, Reason)>,
+    pub events: Vec<FailureEvent>,
+    reasons: Vec<(RunIdx, Reason)>,
     /// What it adds to the evidence that outlasts the window, or that other tests share.
     pub(super) episodes: Vec<EpisodeInJob>,
-    pub(super) lanes: Lanes,
+    pub(super) lanes: LanesHeld,
 }
 
 /// The first flake of one episode in one job.
 #[derive(Debug)]
 pub(super) struct EpisodeInJob {
-    pub run: Ix,
+    pub run: RunIdx,
     /// The episode's first run in any job.
-    pub first_run: Ix,
+    pub first_run: RunIdx,
     pub signature: Signature,
     /// Set if the tests of its suite may share it: it is proved, or was one run between two passes.
     pub suite_signature: Option<Signature>,
@@ -97,31 +97,31 @@ pub(super) struct EpisodeInJob {
 #[derive(Clone, Copy)]
 struct Inputs<'a> {
     /// The runs in which it has a result.
-    presence: &'a Presence,
-    hits: &'a [Hit],
+    trusted_runs: &'a TrustedRuns,
+    events: &'a [FailureEvent],
     /// All the trusted runs of the branch.
-    branch: &'a Presence,
+    branch: &'a TrustedRuns,
     past: &'a Past,
     is_test: bool,
-    /// See `Court::known_from`.
+    /// See `CauseClassifier::known_from`.
     known_from: Option<Position>,
 }
 
 /// What tests must have in common to be judged as one.
 #[derive(PartialEq, Eq, Hash)]
-struct Likeness {
-    hits: Arc<[Hit]>,
+struct HistoryKey {
+    events: Arc<[FailureEvent]>,
     known_from: Option<Position>,
     /// Set for a test that has a past of its own.
     test: Option<TestId>,
 }
 
 impl Record {
-    pub fn reason(&self, run: Ix) -> Option<&Reason> {
-        Some(&self.rulings[self.rulings.binary_search_by_key(&run, |ruling| ruling.0).ok()?].1)
+    pub fn reason(&self, run: RunIdx) -> Option<&Reason> {
+        Some(&self.reasons[self.reasons.binary_search_by_key(&run, |reason| reason.0).ok()?].1)
     }
 
-    pub fn in_lane(&self, lane: Lane) -> Option<&InJob> {
+    pub fn in_lane(&self, lane: Lane) -> Option<&TestJobStatus> {
         self.jobs.iter().find(|job| job.lane == lane)
     }
 }
@@ -130,10 +130,10 @@ pub fn failed_as_a_whole(run: &Run) -> bool {
     run.state == RunState::Failed && run.counts.failed == 0
 }
 
-impl Findings {
+impl Analysis {
     /// Each test or job that the code may have failed at least once, in no order.
     pub fn records(&self, branch: usize) -> impl Iterator<Item = (Subject, &Record)> {
-        self.branches[branch].judged.iter().map(|(subject, record)| (*subject, &**record))
+        self.branches[branch].analysed.iter().map(|(subject, record)| (*subject, &**record))
     }
 
     pub fn failed_record(&self, branch: usize, subject: Subject) -> Option<&Record> {
@@ -143,52 +143,59 @@ impl Findings {
     /// With every lane, and also for a test that never failed.
     pub fn record(&self, branch: usize, test: TestId) -> Arc<Record> {
         let known = &self.branches[branch];
-        let hits = match known.records.get(&Subject::Test(test)) {
-            Some(record) if record.lanes == Lanes::All => return record.clone(),
-            partial => partial.map_or(&[][..], |partial| &partial.hits),
+        let events = match known.records.get(&Subject::Test(test)) {
+            Some(record) if record.lanes == LanesHeld::All => return record.clone(),
+            partial => partial.map_or(&[][..], |partial| &partial.events),
         };
         let inputs = Inputs {
-            presence: &known.trusted.narrowed(|run| self.field.ran(run).contains(test.0)),
-            hits,
+            trusted_runs: &known.trusted.narrowed(|run| self.run_index.ran(run).contains(test.0)),
+            events,
             branch: &known.trusted,
             past: known.past.get(&Subject::Test(test)).unwrap_or(&NO_PAST),
             is_test: true,
             known_from: None,
         };
-        let rulings = known.records.get(&Subject::Test(test)).map(|record| record.rulings.clone());
-        Arc::new(Record { rulings: rulings.unwrap_or_default(), ..self.judge(inputs, Lanes::All) })
-    }
-
-    /// For a test that has no failure which needs its history. Most rows are of this kind.
-    fn sketch(&self, hits: &[Hit], trusted: &Presence) -> Option<Record> {
-        let reason = |&hit: &Hit| {
-            let placed = &self.runs()[hit.run];
-            let ran_again = hit.kind == Kind::Lost
-                && trusted.of_change(placed).any(|run| {
-                    run != hit.run
-                        && self.runs()[run].commit.id == placed.commit.id
-                        && self.runs()[run].machine != placed.machine
-                });
-            self.machines.reason(placed, hit).filter(|_| !ran_again)
-        };
-        let reasons: Vec<Reason> = hits.iter().map(reason).collect::<Option<_>>()?;
-        let rulings = hits.iter().zip(reasons).filter(|(hit, _)| hit.hard);
-        Some(Record {
-            jobs: Vec::new(),
-            hits: hits.to_vec(),
-            rulings: rulings.map(|(hit, reason)| (hit.run, reason)).collect(),
-            episodes: Vec::new(),
-            lanes: Lanes::None,
+        let reasons = known.records.get(&Subject::Test(test)).map(|record| record.reasons.clone());
+        Arc::new(Record {
+            reasons: reasons.unwrap_or_default(),
+            ..self.analyse(inputs, LanesHeld::All)
         })
     }
 
-    pub(super) fn judge_branch(
+    /// For a test that has no failure which needs its history. Most rows are of this kind.
+    fn machine_only_record(
+        &self,
+        events: &[FailureEvent],
+        trusted: &TrustedRuns,
+    ) -> Option<Record> {
+        let reason = |&event: &FailureEvent| {
+            let indexed = &self.runs()[event.run];
+            let ran_again = event.kind == FailureKind::Lost
+                && trusted.of_change(indexed).any(|run| {
+                    run != event.run
+                        && self.runs()[run].commit.id == indexed.commit.id
+                        && self.runs()[run].machine != indexed.machine
+                });
+            self.machines.reason(indexed, event).filter(|_| !ran_again)
+        };
+        let reasons: Vec<Reason> = events.iter().map(reason).collect::<Option<_>>()?;
+        let reasons = events.iter().zip(reasons).filter(|(event, _)| event.hard);
+        Some(Record {
+            jobs: Vec::new(),
+            events: events.to_vec(),
+            reasons: reasons.map(|(event, reason)| (event.run, reason)).collect(),
+            episodes: Vec::new(),
+            lanes: LanesHeld::None,
+        })
+    }
+
+    pub(super) fn analyse_branch(
         &self,
         branch: usize,
-        trusted: &Presence,
+        trusted: &TrustedRuns,
         past: &HashMap<Subject, Past>,
     ) -> HashMap<Subject, Arc<Record>> {
-        let (mut tests, mut wholes) = self.hits(branch);
+        let (mut tests, mut wholes) = self.events(branch);
         // A regression stays open though its test has not run in the window.
         for (&subject, _) in past.iter().filter(|(_, past)| !past.regressions.is_empty()) {
             match subject {
@@ -196,96 +203,104 @@ impl Findings {
                 Subject::Whole { .. } => drop(wholes.entry(subject).or_default()),
             }
         }
-        let mut judged = self.judge_tests(branch, tests, trusted, past);
-        let latest = self.runs().last().map(|placed| placed.run().at).unwrap_or_default();
-        let shared =
-            SharedFlakes::new(&self.field, judged.iter().map(|(_, record)| record), past, latest);
-        for (_, Record { hits, rulings, .. }) in judged.iter_mut().filter(|_| !self.settings.strict)
+        let mut analysed = self.analyse_tests(branch, tests, trusted, past);
+        let latest = self.runs().last().map(|indexed| indexed.run().at).unwrap_or_default();
+        let shared = SharedFlakes::new(
+            &self.run_index,
+            analysed.iter().map(|(_, record)| record),
+            past,
+            latest,
+        );
+        for (_, Record { events, reasons, .. }) in
+            analysed.iter_mut().filter(|_| !self.settings.strict)
         {
-            for (run, reason) in rulings.iter_mut().filter(|(_, reason)| reason.is_lone_failure()) {
-                let hit = hits[hits.partition_point(|hit| hit.run < *run)];
-                *reason = shared.excuse(&self.field, hit, reason).unwrap_or(reason.clone());
+            for (run, reason) in reasons.iter_mut().filter(|(_, reason)| reason.is_lone_failure()) {
+                let event = events[events.partition_point(|event| event.run < *run)];
+                *reason = shared.excuse(&self.run_index, event, reason).unwrap_or(reason.clone());
             }
         }
         let mut records = HashMap::default();
-        for (tests, record) in judged {
+        for (tests, record) in analysed {
             let record = Arc::new(record);
             records.extend(tests.into_iter().map(|test| (Subject::Test(test), record.clone())));
         }
-        for (subject, Whole { runs, hits }) in wholes {
+        for (subject, Whole { runs, events }) in wholes {
             let past = past.get(&subject).unwrap_or(&NO_PAST);
-            if hits.is_empty() && past.regressions.is_empty() {
+            if events.is_empty() && past.regressions.is_empty() {
                 continue;
             }
             let runs = runs.into_iter().filter(|&run| self.trust(run) == Trust::Trusted);
             let inputs = Inputs {
-                presence: &Presence::of(&self.field, runs),
-                hits: &self.blame_machines(hits, usize::MAX),
+                trusted_runs: &TrustedRuns::of(&self.run_index, runs),
+                events: &self.blame_machines(events, usize::MAX),
                 branch: trusted,
                 past,
                 is_test: false,
                 known_from: None,
             };
-            records.insert(subject, Arc::new(self.judge(inputs, Lanes::All)));
+            records.insert(subject, Arc::new(self.analyse(inputs, LanesHeld::All)));
         }
         records
     }
 
     /// A hang gives thousands of tests one history, which is judged once.
-    fn judge_tests(
+    fn analyse_tests(
         &self,
         branch: usize,
-        tests: HashMap<TestId, Vec<Suspected>>,
-        trusted: &Presence,
+        tests: HashMap<TestId, Vec<FailureAndFault>>,
+        trusted: &TrustedRuns,
         past: &HashMap<Subject, Past>,
     ) -> Vec<(Vec<TestId>, Record)> {
         let past_of = |test: TestId| past.get(&Subject::Test(test));
         let mut alike = HashMap::<_, Vec<TestId>>::default();
-        for (test, hits) in tests {
+        for (test, events) in tests {
             let is_broken = past_of(test).is_some_and(|past| !past.regressions.is_empty());
-            alike.entry((hits, is_broken)).or_default().push(test);
+            alike.entry((events, is_broken)).or_default().push(test);
         }
-        let mut judged = Vec::new();
-        let mut unjudged = Vec::<(TestId, Arc<[Hit]>)>::new();
-        for ((hits, is_broken), tests) in alike {
-            let hits = self.blame_machines(hits, MACHINES_FOR_A_TEST);
-            if let Some(sketch) = self.sketch(&hits, trusted).filter(|_| !is_broken) {
-                judged.push((tests, sketch));
+        let mut analysed = Vec::new();
+        let mut unanalysed = Vec::<(TestId, Arc<[FailureEvent]>)>::new();
+        for ((events, is_broken), tests) in alike {
+            let events = self.blame_machines(events, MACHINES_FOR_A_TEST);
+            if let Some(machine_only_record) =
+                self.machine_only_record(&events, trusted).filter(|_| !is_broken)
+            {
+                analysed.push((tests, machine_only_record));
                 continue;
             }
-            let hits = Arc::<[Hit]>::from(hits);
-            unjudged.extend(tests.into_iter().map(|test| (test, hits.clone())));
+            let events = Arc::<[FailureEvent]>::from(events);
+            unanalysed.extend(tests.into_iter().map(|test| (test, events.clone())));
         }
         // Neighbouring tests lie side by side in each set.
-        unjudged.sort_unstable_by_key(|&(test, _)| test);
-        let known_from =
-            self.listed_without_result(branch, unjudged.iter().map(|&(test, _)| test.0).collect());
-        let mut classes = HashMap::<Membership, HashMap<Likeness, Vec<TestId>>>::default();
-        for (test, hits) in unjudged {
-            let class = classes.entry(Membership::of(test, &self.field.sets)).or_default();
-            let likeness = Likeness {
-                hits,
+        unanalysed.sort_unstable_by_key(|&(test, _)| test);
+        let known_from = self
+            .listed_without_result(branch, unanalysed.iter().map(|&(test, _)| test.0).collect());
+        let mut classes = HashMap::<Membership, HashMap<HistoryKey, Vec<TestId>>>::default();
+        for (test, events) in unanalysed {
+            let class = classes.entry(Membership::of(test, &self.run_index.sets)).or_default();
+            let key = HistoryKey {
+                events,
                 known_from: known_from.get(&test).copied(),
                 test: past_of(test).map(|_| test),
             };
-            class.entry(likeness).or_default().push(test);
+            class.entry(key).or_default().push(test);
         }
         for (membership, histories) in classes {
-            let presence = trusted.narrowed(|run| membership.is_in(self.field.runs[run].set));
-            for (Likeness { hits, known_from, test }, tests) in histories {
+            let trusted_runs =
+                trusted.narrowed(|run| membership.is_in(self.run_index.runs[run].set));
+            for (HistoryKey { events, known_from, test }, tests) in histories {
                 let past = test.and_then(past_of).unwrap_or(&NO_PAST);
                 let inputs = Inputs {
-                    presence: &presence,
-                    hits: &hits,
+                    trusted_runs: &trusted_runs,
+                    events: &events,
                     branch: trusted,
                     past,
                     is_test: true,
                     known_from,
                 };
-                judged.push((tests, self.judge(inputs, Lanes::Troubled)));
+                analysed.push((tests, self.analyse(inputs, LanesHeld::Troubled)));
             }
         }
-        judged
+        analysed
     }
 
     /// Where a branch first had each of some tests without a result: as a skip or an expected
@@ -296,16 +311,16 @@ impl Findings {
         mut tests: TestSet,
     ) -> HashMap<TestId, Position> {
         let mut found = HashMap::from_iter(
-            (&tests & &self.earlier_tests).into_iter().map(|test| (TestId(test), NOWHERE)),
+            (&tests & &self.earlier_tests).into_iter().map(|test| (TestId(test), UNKNOWN_POSITION)),
         );
         tests -= &self.earlier_tests;
         let mut sets = HashMap::<_, (Position, &TestSet)>::default();
-        for placed in
-            self.runs().iter().filter(|placed| placed.on_main() && placed.branch == branch)
+        for indexed in
+            self.runs().iter().filter(|indexed| indexed.on_main() && indexed.branch == branch)
         {
-            for set in [&placed.entry.skipped, &placed.entry.xfailed] {
-                let (first, _) = sets.entry(Arc::as_ptr(set)).or_insert((placed.position, set));
-                *first = placed.position.min(*first);
+            for set in [&indexed.summary.skipped, &indexed.summary.xfailed] {
+                let (first, _) = sets.entry(Arc::as_ptr(set)).or_insert((indexed.position, set));
+                *first = indexed.position.min(*first);
             }
         }
         let mut sets = Vec::from_iter(sets.into_values());
@@ -317,109 +332,123 @@ impl Findings {
         found
     }
 
-    fn hits(&self, branch: usize) -> (HashMap<TestId, Vec<Suspected>>, HashMap<Subject, Whole>) {
-        let mut tests = HashMap::<TestId, Vec<Suspected>>::default();
+    fn events(
+        &self,
+        branch: usize,
+    ) -> (HashMap<TestId, Vec<FailureAndFault>>, HashMap<Subject, Whole>) {
+        let mut tests = HashMap::<TestId, Vec<FailureAndFault>>::default();
         let mut wholes = HashMap::<Subject, Whole>::default();
-        for (index, placed) in
-            self.runs().iter().enumerate().filter(|(_, placed)| placed.branch == branch)
+        for (index, indexed) in
+            self.runs().iter().enumerate().filter(|(_, indexed)| indexed.branch == branch)
         {
             let mut in_suite = HashMap::<Signature, usize>::default();
-            for signature in placed.entry.rows.iter().filter_map(|row| row.suite_signature) {
+            for signature in
+                indexed.summary.failed_results.iter().filter_map(|result| result.suite_signature)
+            {
                 *in_suite.entry(signature).or_default() += 1;
             }
-            for row in &placed.entry.rows {
-                let kind = self.machines.kind(index, row);
+            for result in &indexed.summary.failed_results {
+                let kind = self.machines.kind(index, result);
                 let is_shared = |signature: &Signature| {
-                    kind == Kind::Plain && in_suite[signature] < MANY_IN_A_SUITE
+                    kind == FailureKind::Plain && in_suite[signature] < MANY_IN_A_SUITE
                 };
-                let hit = Hit {
+                let event = FailureEvent {
                     run: index,
-                    signature: row.signature,
-                    suite_signature: row.suite_signature.filter(is_shared),
-                    tries: row.tries,
-                    hard: row.hard,
+                    signature: result.signature,
+                    suite_signature: result.suite_signature.filter(is_shared),
+                    tries: result.tries,
+                    hard: result.hard,
                     kind,
                     is_unexplained: false,
                 };
-                tests.entry(row.test).or_default().push((hit, row.machine_fault));
+                tests.entry(result.test).or_default().push((event, result.machine_fault));
             }
-            let run = placed.run();
+            let run = indexed.run();
             if !self.is_summary(run.job) && run.is_decided() {
                 let whole = wholes.entry(Subject::whole(run)).or_default();
                 whole.runs.push(index);
-                whole.hits.extend(failed_as_a_whole(run).then(|| self.whole_hit(index)));
+                whole.events.extend(failed_as_a_whole(run).then(|| self.whole_job_event(index)));
             }
         }
         (tests, wholes)
     }
 
     /// The failure of a run in which no test failed. Its log's first error says what went wrong.
-    fn whole_hit(&self, run: Ix) -> Suspected {
+    fn whole_job_event(&self, run: RunIdx) -> FailureAndFault {
         let diagnosis = self.run(run).diagnosis.as_ref();
         let error = Description::new("", diagnosis.map_or("", |found| &found.lines), "", "");
-        let hit = Hit {
+        let event = FailureEvent {
             run,
             signature: error.signature(Digest::default()),
             suite_signature: None,
             tries: 1,
             hard: true,
             kind: if self.machines.follows_its_runner(run, None) {
-                Kind::Runner
+                FailureKind::Runner
             } else {
-                Kind::Plain
+                FailureKind::Plain
             },
             is_unexplained: error.detail == Detail::Blank,
         };
-        (hit, diagnosis.and_then(Diagnosis::machine_fault))
+        (event, diagnosis.and_then(Diagnosis::machine_fault))
     }
 
     /// A fault that the code can cause too is the code's once it has met one change on two
     /// machines, or has come to so many machines in all.
-    fn blame_machines(&self, hits: Vec<Suspected>, most_machines: usize) -> Vec<Hit> {
+    fn blame_machines(
+        &self,
+        events: Vec<FailureAndFault>,
+        max_machines: usize,
+    ) -> Vec<FailureEvent> {
         let mut machines = HashMap::<_, HashSet<usize>>::default();
-        for (hit, _) in hits.iter().filter(|(_, fault)| *fault == Some(MachineFault::Likely)) {
-            let placed = &self.runs()[hit.run];
+        for (event, _) in events.iter().filter(|(_, fault)| *fault == Some(MachineFault::Likely)) {
+            let indexed = &self.runs()[event.run];
             for change in
-                [Some(placed.origin)].into_iter().chain(placed.is_evidence().then_some(None))
+                [Some(indexed.origin)].into_iter().chain(indexed.is_evidence().then_some(None))
             {
-                machines.entry((hit.signature, change)).or_default().insert(placed.machine);
+                machines.entry((event.signature, change)).or_default().insert(indexed.machine);
             }
         }
-        let follows_the_code = |hit: &Hit| {
-            let seen_on = |change| machines.get(&(hit.signature, change)).map_or(0, HashSet::len);
-            seen_on(Some(self.runs()[hit.run].origin)) >= 2 || seen_on(None) >= most_machines
+        let follows_the_code = |event: &FailureEvent| {
+            let seen_on = |change| machines.get(&(event.signature, change)).map_or(0, HashSet::len);
+            seen_on(Some(self.runs()[event.run].origin)) >= 2 || seen_on(None) >= max_machines
         };
-        let blame = |(hit, fault): Suspected| match fault {
-            Some(fault) if fault == MachineFault::Certain || !follows_the_code(&hit) => {
-                Hit { kind: Kind::Machine, ..hit }
+        let blame = |(event, fault): FailureAndFault| match fault {
+            Some(fault) if fault == MachineFault::Certain || !follows_the_code(&event) => {
+                FailureEvent { kind: FailureKind::Machine, ..event }
             }
-            _ => hit,
+            _ => event,
         };
-        hits.into_iter().map(blame).collect()
+        events.into_iter().map(blame).collect()
     }
 
-    fn judge(&self, inputs: Inputs<'_>, wanted: Lanes) -> Record {
-        let Inputs { presence, hits, branch, past, is_test, known_from } = inputs;
+    fn analyse(&self, inputs: Inputs<'_>, wanted: LanesHeld) -> Record {
+        let Inputs { trusted_runs, events, branch, past, is_test, known_from } = inputs;
         let machines = &self.machines;
         let strict = self.settings.strict;
-        let mut series = Series::new(&self.field, presence, hits, past);
-        breakages::find(&mut series, branch);
+        let mut history = TestHistory::new(&self.run_index, trusted_runs, events, past);
+        breakages::find(&mut history, branch);
 
         // Pulls' failures that are judged flaky are flakes too, which may withdraw a breakage.
         let mut open = Vec::new();
-        if series.has_flakes() || !past.flakes.is_empty() {
-            for (track, rows) in series.tracks.iter().map(|track| &track.rows).enumerate() {
-                let unjudged = rows.iter().enumerate().filter(|(_, row)| {
-                    !row.flaked && !row.on_main() && row.hit.kind == Kind::Plain
+        if history.has_flakes() || !past.flakes.is_empty() {
+            for (job_history, observations) in history
+                .job_histories
+                .iter()
+                .map(|job_history| &job_history.observations)
+                .enumerate()
+            {
+                let unanalysed = observations.iter().enumerate().filter(|(_, seen)| {
+                    !seen.flaked && !seen.on_main() && seen.event.kind == FailureKind::Plain
                 });
-                open.extend(unjudged.map(|(index, row)| (row.hit, track, index)));
+                open.extend(unanalysed.map(|(index, seen)| (seen.event, job_history, index)));
             }
         }
-        open.sort_by_key(|(hit, ..)| hit.run);
+        open.sort_by_key(|(event, ..)| event.run);
         let mut has_more_flakes = false;
-        for (hit, track, row) in open {
-            let court = Court {
-                series: &series,
+        for (event, job_history, seen) in open {
+            let classifier = CauseClassifier {
+                history: &history,
                 machines,
                 branch,
                 is_test,
@@ -427,30 +456,34 @@ impl Findings {
                 strict: false,
                 is_first_pass: true,
             };
-            if court.rule(hit).cause() == Cause::Flaky {
-                (series.tracks[track].rows[row].flaked, has_more_flakes) = (true, true);
+            if classifier.classify(event).cause() == Cause::Flaky {
+                (history.job_histories[job_history].observations[seen].flaked, has_more_flakes) =
+                    (true, true);
             }
         }
         if has_more_flakes {
-            breakages::find(&mut series, branch);
+            breakages::find(&mut history, branch);
         }
         // The list of flaky tests says where each is clean.
-        let lanes = if series.has_flakes() { Lanes::All } else { wanted };
+        let lanes = if history.has_flakes() { LanesHeld::All } else { wanted };
         let is_held = |&index: &usize| match lanes {
-            Lanes::All => !series.tracks[index].runs.all.is_empty(),
-            _ => !series.tracks[index].rows.is_empty() || series.tracks[index].remembered.is_some(),
+            LanesHeld::All => !history.job_histories[index].runs.all.is_empty(),
+            _ => {
+                !history.job_histories[index].observations.is_empty()
+                    || history.job_histories[index].remembered.is_some()
+            }
         };
-        let held = Vec::from_iter((0..series.tracks.len()).filter(is_held));
-        let mut jobs = Vec::from_iter(held.iter().map(|&index| states::in_job(&series, index)));
+        let held = Vec::from_iter((0..history.job_histories.len()).filter(is_held));
+        let mut jobs = Vec::from_iter(held.iter().map(|&index| states::in_job(&history, index)));
         let is_unseen = |open: &&LastingRegression| !jobs.iter().any(|job| job.lane == open.lane);
         jobs.extend(Vec::from_iter(
-            past.regressions.iter().filter(is_unseen).map(InJob::still_broken),
+            past.regressions.iter().filter(is_unseen).map(TestJobStatus::still_broken),
         ));
         Record {
             jobs,
-            episodes: episodes_in_jobs(&series),
-            rulings: Court {
-                series: &series,
+            episodes: episodes_in_jobs(&history),
+            reasons: CauseClassifier {
+                history: &history,
                 machines,
                 branch,
                 is_test,
@@ -458,8 +491,8 @@ impl Findings {
                 strict,
                 is_first_pass: false,
             }
-            .rulings(),
-            hits: hits.to_vec(),
+            .reasons(),
+            events: events.to_vec(),
             lanes,
         }
     }
@@ -468,30 +501,32 @@ impl Findings {
 /// The runs of a job that ended. One that got as far as a failed test has passed as a whole.
 #[derive(Default)]
 struct Whole {
-    runs: Vec<Ix>,
-    hits: Vec<Suspected>,
+    runs: Vec<RunIdx>,
+    events: Vec<FailureAndFault>,
 }
 
-fn episodes_in_jobs(series: &Series<'_>) -> Vec<EpisodeInJob> {
-    let flakes = series.flakes_like(|_| true, &Excluded::default());
+fn episodes_in_jobs(history: &TestHistory<'_>) -> Vec<EpisodeInJob> {
+    let flakes = history.flakes_like(|_| true, &Excluded::default());
     let flakes =
-        episodes::group(flakes.into_iter().map(|(_, row)| row).filter(|row| !row.reverted));
-    let mut by_episode = BTreeMap::<_, Vec<&Noted>>::new();
-    for (row, first_run) in flakes {
-        let job = series.field.runs[row.hit.run].lane.job;
-        by_episode.entry((first_run, job, row.hit.signature)).or_default().push(row);
+        episodes::group(flakes.into_iter().map(|(_, seen)| seen).filter(|seen| !seen.reverted));
+    let mut by_episode = BTreeMap::<_, Vec<&Observation>>::new();
+    for (seen, first_run) in flakes {
+        let job = history.run_index.runs[seen.event.run].lane.job;
+        by_episode.entry((first_run, job, seen.event.signature)).or_default().push(seen);
     }
-    let episode = |((first_run, _, signature), rows): ((Ix, JobId, Signature), Vec<&Noted>)| {
-        let basis = rows.iter().map(|row| row.basis()).max().unwrap_or(Basis::Neighbours);
+    let episode = |((first_run, _, signature), observations): (
+        (RunIdx, JobId, Signature),
+        Vec<&Observation>,
+    )| {
+        let basis = observations.iter().map(|seen| seen.basis()).max().unwrap_or(Basis::Neighbours);
         let is_proved = basis != Basis::Neighbours;
-        let has_ended =
-            matches!(rows[0].occasion, Occasion::Spell { to, .. } if to < Position::MAX);
-        let is_shared = is_proved || (has_ended && rows.len() == 1);
+        let has_ended = matches!(observations[0].episode, FlakeEpisode::FailureStreak { to, .. } if to < Position::MAX);
+        let is_shared = is_proved || (has_ended && observations.len() == 1);
         EpisodeInJob {
-            run: rows[0].hit.run,
+            run: observations[0].event.run,
             first_run,
             signature,
-            suite_signature: rows[0].hit.suite_signature.filter(|_| is_shared),
+            suite_signature: observations[0].event.suite_signature.filter(|_| is_shared),
             basis,
             is_over: is_proved || has_ended,
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::Settings;
-use super::ledger::{Entry, Folio, Ledger, TestSet};
+use super::history_window::{CommitRuns, HistoryWindow, RunSummary, TestSet};
 use crate::model::ids::{CommitId, JobId};
 use crate::model::job::Jobs;
 use crate::model::run::Run;
@@ -30,20 +30,28 @@ struct Extent {
 
 /// Gives the runs of each renamed job the id under which the default branch knows it now. Returns
 /// those ids, by the ids that they replace.
-pub fn apply(ledger: &mut Ledger, jobs: &Jobs, settings: &Settings) -> HashMap<JobId, JobId> {
-    let renames = find(ledger, jobs, settings);
-    for entry in ledger.folios.values_mut().flat_map(|folio| &mut folio.entries) {
-        let job = renames.get(&entry.sent_job).copied().unwrap_or(entry.sent_job);
-        if entry.run.job != job {
-            *entry =
-                Arc::new(Entry { run: Run { job, ..entry.run.clone() }, ..Entry::clone(entry) });
+pub fn apply(
+    history_window: &mut HistoryWindow,
+    jobs: &Jobs,
+    settings: &Settings,
+) -> HashMap<JobId, JobId> {
+    let renames = find(history_window, jobs, settings);
+    for summary in
+        history_window.by_commit.values_mut().flat_map(|commit_runs| &mut commit_runs.summaries)
+    {
+        let job = renames.get(&summary.sent_job).copied().unwrap_or(summary.sent_job);
+        if summary.run.job != job {
+            *summary = Arc::new(RunSummary {
+                run: Run { job, ..summary.run.clone() },
+                ..RunSummary::clone(summary)
+            });
         }
     }
     renames
 }
 
-fn find(ledger: &Ledger, jobs: &Jobs, settings: &Settings) -> HashMap<JobId, JobId> {
-    let extents = extents(ledger, settings);
+fn find(history_window: &HistoryWindow, jobs: &Jobs, settings: &Settings) -> HashMap<JobId, JobId> {
+    let extents = extents(history_window, settings);
     let mut newcomers = HashMap::<CommitId, Vec<JobId>>::default();
     for (&job, extent) in &extents {
         extent
@@ -51,31 +59,36 @@ fn find(ledger: &Ledger, jobs: &Jobs, settings: &Settings) -> HashMap<JobId, Job
             .into_iter()
             .for_each(|(_, commit)| newcomers.entry(commit).or_default().push(job));
     }
-    let mut folios =
-        Vec::from_iter(ledger.folios.values().filter(|folio| !folio.entries.is_empty()));
-    folios.sort_by(|a, b| a.commit.order().cmp(&b.commit.order()));
-    let is_on_branch = |folio: &Folio| {
-        let mut branches = folio.entries.iter().filter_map(|entry| entry.run.history());
+    let mut by_commit = Vec::from_iter(
+        history_window.by_commit.values().filter(|commit_runs| !commit_runs.summaries.is_empty()),
+    );
+    by_commit.sort_by(|a, b| a.commit.order().cmp(&b.commit.order()));
+    let is_on_branch = |commit_runs: &CommitRuns| {
+        let mut branches = commit_runs.summaries.iter().filter_map(|summary| summary.run.history());
         branches.any(|branch| settings.tracks(branch))
     };
     // Each name with the first name of its job, oldest first.
     let mut lineages = Vec::<(JobId, JobId)>::new();
-    for (index, folio) in folios.iter().enumerate() {
-        let Some(new) = newcomers.get(&folio.commit.id) else { continue };
-        let earlier = || folios[..index].iter().rev().copied();
-        let of_branch = earlier().filter(|folio| is_on_branch(folio)).take(RECENT_COMMITS);
-        let of_pulls = earlier().filter(|folio| !is_on_branch(folio)).take(RECENT_COMMITS);
-        let mut absent = BTreeMap::<JobId, &Folio>::new();
+    for (index, commit_runs) in by_commit.iter().enumerate() {
+        let Some(new) = newcomers.get(&commit_runs.commit.id) else { continue };
+        let earlier = || by_commit[..index].iter().rev().copied();
+        let of_branch =
+            earlier().filter(|commit_runs| is_on_branch(commit_runs)).take(RECENT_COMMITS);
+        let of_pulls =
+            earlier().filter(|commit_runs| !is_on_branch(commit_runs)).take(RECENT_COMMITS);
+        let mut absent = BTreeMap::<JobId, &CommitRuns>::new();
         for before in of_branch.chain(of_pulls) {
-            for entry in
-                before.entries.iter().filter(|entry| !entry.run.fork && !entry.ran.is_empty())
+            for summary in before
+                .summaries
+                .iter()
+                .filter(|summary| !summary.run.fork && !summary.ran.is_empty())
             {
-                if !extents[&entry.sent_job].commits.contains(&folio.commit.id) {
-                    absent.entry(entry.sent_job).or_insert(before);
+                if !extents[&summary.sent_job].commits.contains(&commit_runs.commit.id) {
+                    absent.entry(summary.sent_job).or_insert(before);
                 }
             }
         }
-        for (old, new) in pair(&absent, new, folio, jobs, &extents) {
+        for (old, new) in pair(&absent, new, commit_runs, jobs, &extents) {
             let first =
                 lineages.iter().find(|&&(name, _)| name == old).map_or(old, |&(_, first)| first);
             lineages.push((new, first));
@@ -92,17 +105,17 @@ fn find(ledger: &Ledger, jobs: &Jobs, settings: &Settings) -> HashMap<JobId, Job
     renames
 }
 
-fn extents(ledger: &Ledger, settings: &Settings) -> HashMap<JobId, Extent> {
+fn extents(history_window: &HistoryWindow, settings: &Settings) -> HashMap<JobId, Extent> {
     let mut extents = HashMap::<JobId, Extent>::default();
-    for Folio { commit, entries } in ledger.folios.values() {
-        for entry in entries {
-            let extent = extents.entry(entry.sent_job).or_default();
+    for CommitRuns { commit, summaries } in history_window.by_commit.values() {
+        for summary in summaries {
+            let extent = extents.entry(summary.sent_job).or_default();
             extent.commits.insert(commit.id);
-            if !entry.ran.is_empty() {
+            if !summary.ran.is_empty() {
                 let here = (commit.sort_at, commit.id);
                 extent.first = Some(extent.first.map_or(here, |first| first.min(here)));
             }
-            if entry.run.history() == Some(&settings.default_branch) {
+            if summary.run.history() == Some(&settings.default_branch) {
                 let [oldest, newest] = extent.on_default_branch.unwrap_or([commit.sort_at; 2]);
                 extent.on_default_branch =
                     Some([oldest.min(commit.sort_at), newest.max(commit.sort_at)]);
@@ -115,9 +128,9 @@ fn extents(ledger: &Ledger, settings: &Settings) -> HashMap<JobId, Extent> {
 /// Pairs the jobs that are absent from a commit with those that are new on it. Where several have
 /// the same tests, the most alike names go together.
 fn pair(
-    absent: &BTreeMap<JobId, &Folio>,
+    absent: &BTreeMap<JobId, &CommitRuns>,
     new: &[JobId],
-    folio: &Folio,
+    commit_runs: &CommitRuns,
     jobs: &Jobs,
     extents: &HashMap<JobId, Extent>,
 ) -> Vec<(JobId, JobId)> {
@@ -129,14 +142,14 @@ fn pair(
         if was.target == is.target
             && (was.workflow == is.workflow || was.name == is.name)
             && succeeds(&extents[&old], &extents[&new])
-            && have_same_tests(&tests(before, old), &tests(folio, new))
+            && have_same_tests(&tests(before, old), &tests(commit_runs, new))
         {
             pairs.push((old, new));
         }
     }
     pairs.sort_by_key(|&(old, new)| {
-        let likeness = shared_words(&jobs[old].name, &jobs[new].name);
-        (std::cmp::Reverse(likeness), jobs[old].key(), jobs[new].key())
+        let key = shared_words(&jobs[old].name, &jobs[new].name);
+        (std::cmp::Reverse(key), jobs[old].key(), jobs[new].key())
     });
     let mut taken = HashSet::default();
     pairs.retain(|&(old, new)| {
@@ -156,9 +169,11 @@ fn succeeds(old: &Extent, new: &Extent) -> bool {
         && old.commits.is_disjoint(&new.commits)
 }
 
-fn tests(folio: &Folio, job: JobId) -> TestSet {
-    let entries = folio.entries.iter().filter(|entry| entry.sent_job == job);
-    entries.fold(TestSet::new(), |all, entry| all | &*entry.ran | &*entry.skipped | &*entry.xfailed)
+fn tests(commit_runs: &CommitRuns, job: JobId) -> TestSet {
+    let summaries = commit_runs.summaries.iter().filter(|summary| summary.sent_job == job);
+    summaries.fold(TestSet::new(), |all, summary| {
+        all | &*summary.ran | &*summary.skipped | &*summary.xfailed
+    })
 }
 
 fn have_same_tests(old: &TestSet, new: &TestSet) -> bool {

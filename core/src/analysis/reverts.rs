@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::field::{Position, Trunk};
+use super::run_index::{Position, TrackedBranch};
 use crate::model::commit::Commit;
 use crate::text::pattern;
 
@@ -33,7 +33,7 @@ pub enum Revert {
 pub struct Reverts(Vec<usize>);
 
 impl Reverts {
-    pub fn among(commits: &[Arc<Commit>]) -> Self {
+    pub fn pushes(commits: &[Arc<Commit>]) -> Self {
         let is_revert = |&index: &usize| {
             commits[index].title.as_ref().is_some_and(|title| REVERT.is_match(title))
         };
@@ -41,7 +41,7 @@ impl Reverts {
     }
 }
 
-impl Trunk {
+impl TrackedBranch {
     /// `culprits` and `fixes` are each the position before a range of commits, and its last.
     pub(super) fn revert(&self, culprits: [Position; 2], fixes: [Position; 2]) -> Revert {
         let indexes =

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::Trust;
-use super::field::{Field, Ix, Machine};
-use super::followers::Followers;
-use super::ledger::Row;
-use super::presence::within;
+use super::history_window::FailedResult;
+use super::run_index::{Machine, RunIdx, RunIndex};
+use super::runner_failures::RunnerFailures;
+use super::trusted_runs::within;
 use crate::model::enums::{RunState, RunnerState};
 use crate::model::ids::{JobId, TestId};
 use crate::model::job::Jobs;
@@ -17,10 +17,10 @@ use crate::model::target::Target;
 use crate::model::time::Time;
 use crate::stats::Rate;
 
-const FEWEST_PEERS: usize = 10;
-const FEWEST_ORIGINS: usize = 3;
+const MIN_PEERS: usize = 10;
+const MIN_ORIGINS: usize = 3;
 /// A chain lasts while no more clean runs than this lie between its dirty ones.
-pub const LONGEST_GAP: usize = 2;
+pub const MAX_CLEAN_RUNS_IN_CHAIN: usize = 2;
 
 /// One machine on one target.
 #[derive(Debug)]
@@ -29,8 +29,8 @@ pub struct Runner {
     pub machine: Machine,
     pub target: Target,
     /// Oldest first, as are the dirty ones.
-    pub runs: Vec<Ix>,
-    pub dirty: Vec<Ix>,
+    pub runs: Vec<RunIdx>,
+    pub dirty: Vec<RunIdx>,
     /// The dirty share of the target's runs on other machines.
     pub peers: Rate,
     pub bad_periods: Vec<BadPeriod>,
@@ -41,7 +41,7 @@ pub struct BadPeriod {
     pub from: Time,
     /// The last dirty run, once three clean ones have followed it.
     pub until: Option<Time>,
-    pub dirty: Vec<Ix>,
+    pub dirty: Vec<RunIdx>,
     pub runs: usize,
     pub peers: Rate,
 }
@@ -54,70 +54,80 @@ impl Runner {
 }
 
 /// For each run, the signatures of its strays: failures that no other machine has shown.
-pub fn strays(field: &Field, trust: &[Trust]) -> Vec<Vec<Signature>> {
+pub fn machine_only_failures(run_index: &RunIndex, trust: &[Trust]) -> Vec<Vec<Signature>> {
     /// Where a failure was seen: its first run, and whether any other run or machine has it.
     struct Seen {
-        run: Ix,
+        run: RunIdx,
         again: bool,
         elsewhere: bool,
     }
-    let sound = || field.runs.iter().enumerate().filter(|&(run, _)| trust[run] != Trust::Void);
+    let sound = || run_index.runs.iter().enumerate().filter(|&(run, _)| trust[run] != Trust::Void);
     let mut seen = HashMap::<(TestId, Signature), Seen>::default();
     let (mut by_job, mut by_machine) = (HashMap::<JobId, usize>::default(), HashMap::default());
-    for (run, placed) in sound().filter(|(_, placed)| placed.is_evidence()) {
-        if placed.run().has_report {
-            *by_job.entry(placed.lane.job).or_default() += 1;
-            *by_machine.entry((placed.lane.job, placed.machine)).or_insert(0) += 1;
+    for (run, indexed) in sound().filter(|(_, indexed)| indexed.is_evidence()) {
+        if indexed.run().has_report {
+            *by_job.entry(indexed.lane.job).or_default() += 1;
+            *by_machine.entry((indexed.lane.job, indexed.machine)).or_insert(0) += 1;
         }
-        for row in &placed.entry.rows {
+        for result in &indexed.summary.failed_results {
             let first = Seen { run, again: false, elsewhere: false };
-            let seen = seen.entry((row.test, row.signature)).or_insert(first);
+            let seen = seen.entry((result.test, result.signature)).or_insert(first);
             seen.again |= seen.run != run;
-            seen.elsewhere |= field.runs[seen.run].machine != placed.machine;
+            seen.elsewhere |= run_index.runs[seen.run].machine != indexed.machine;
         }
     }
-    let mut strays = vec![Vec::new(); field.runs.len()];
-    for (run, placed) in sound().filter(|(_, placed)| !placed.entry.rows.is_empty()) {
-        let job = placed.lane.job;
+    let mut machine_only_failures = vec![Vec::new(); run_index.runs.len()];
+    for (run, indexed) in sound().filter(|(_, indexed)| !indexed.summary.failed_results.is_empty())
+    {
+        let job = indexed.lane.job;
         let on_others =
-            by_job.get(&job).unwrap_or(&0) - by_machine.get(&(job, placed.machine)).unwrap_or(&0);
-        let is_stray = |row: &&Row| {
-            seen.get(&(row.test, row.signature)).is_none_or(|seen| match on_others < FEWEST_PEERS {
-                true => !seen.again && seen.run == run,
-                false => !seen.elsewhere && field.runs[seen.run].machine == placed.machine,
+            by_job.get(&job).unwrap_or(&0) - by_machine.get(&(job, indexed.machine)).unwrap_or(&0);
+        let is_machine_only = |result: &&FailedResult| {
+            seen.get(&(result.test, result.signature)).is_none_or(|seen| {
+                match on_others < MIN_PEERS {
+                    true => !seen.again && seen.run == run,
+                    false => !seen.elsewhere && run_index.runs[seen.run].machine == indexed.machine,
+                }
             })
         };
-        strays[run] = placed.entry.rows.iter().filter(is_stray).map(|row| row.signature).collect();
+        machine_only_failures[run] = indexed
+            .summary
+            .failed_results
+            .iter()
+            .filter(is_machine_only)
+            .map(|result| result.signature)
+            .collect();
     }
-    strays
+    machine_only_failures
 }
 
 /// Finds every named machine's bad periods, and marks the runs in them as suspect.
 pub fn find(
-    field: &Field,
+    run_index: &RunIndex,
     jobs: &Jobs,
-    strays: &[Vec<Signature>],
-    followers: &Followers,
+    machine_only_failures: &[Vec<Signature>],
+    runner_failures: &RunnerFailures,
     trust: &mut [Trust],
 ) -> Vec<Runner> {
-    let cleared_elsewhere = cleared_elsewhere(field);
-    let mut targets = BTreeMap::<&Target, BTreeMap<usize, Vec<Ix>>>::new();
-    for (run, placed) in field.runs.iter().enumerate() {
-        if placed.is_evidence() && (placed.run().is_decided() || !placed.entry.ran.is_empty()) {
-            let machines = targets.entry(&jobs[placed.lane.job].target).or_default();
-            machines.entry(placed.machine).or_default().push(run);
+    let cleared_elsewhere = cleared_elsewhere(run_index);
+    let mut targets = BTreeMap::<&Target, BTreeMap<usize, Vec<RunIdx>>>::new();
+    for (run, indexed) in run_index.runs.iter().enumerate() {
+        if indexed.is_evidence() && (indexed.run().is_decided() || !indexed.summary.ran.is_empty())
+        {
+            let machines = targets.entry(&jobs[indexed.lane.job].target).or_default();
+            machines.entry(indexed.machine).or_default().push(run);
         }
     }
     let mut branch_tips = HashMap::default();
-    for placed in
-        field.runs.iter().filter(|placed| placed.on_main() && !placed.entry.ran.is_empty())
+    for indexed in
+        run_index.runs.iter().filter(|indexed| indexed.on_main() && !indexed.summary.ran.is_empty())
     {
         let tip = branch_tips
-            .entry((placed.branch, placed.lane, placed.run().shard))
-            .or_insert(placed.position);
-        *tip = placed.position.max(*tip);
+            .entry((indexed.branch, indexed.lane, indexed.run().shard))
+            .or_insert(indexed.position);
+        *tip = indexed.position.max(*tip);
     }
-    let mut dirty = vec![false; field.runs.len()];
+    let mut dirty = vec![false; run_index.runs.len()];
     // These runs look dirty, but the code may as well have failed them, so they count neither way.
     let mut unclear = HashSet::default();
     for machines in targets.values() {
@@ -125,25 +135,25 @@ pub fn find(
         for (run, own) in
             machines.values().flat_map(|runs| runs.iter().map(|&run| (run, runs.len())))
         {
-            let placed = &field.runs[run];
-            let tip = branch_tips.get(&(placed.branch, placed.lane, placed.run().shard));
+            let indexed = &run_index.runs[run];
+            let tip = branch_tips.get(&(indexed.branch, indexed.lane, indexed.run().shard));
             // The code is cleared by other runners that pass, or by a later pass on this one.
-            let can_tell = all - own >= FEWEST_PEERS
-                || (placed.on_main() && tip.is_some_and(|&tip| tip > placed.position))
-                || placed.run().standing.passed_on_rerun
-                || placed.run().counts.failed == 0;
-            let looks_dirty = strays[run].len() >= 2 || trust[run] == Trust::Void;
+            let can_tell = all - own >= MIN_PEERS
+                || (indexed.on_main() && tip.is_some_and(|&tip| tip > indexed.position))
+                || indexed.run().standing.passed_on_rerun
+                || indexed.run().counts.failed == 0;
+            let looks_dirty = machine_only_failures[run].len() >= 2 || trust[run] == Trust::Void;
             dirty[run] = (can_tell && looks_dirty)
-                || followers.contains_key(&run)
+                || runner_failures.contains_key(&run)
                 || cleared_elsewhere.contains(&run)
-                || placed.entry.shows_a_machine_fault();
+                || indexed.summary.shows_a_machine_fault();
             unclear.extend((looks_dirty && !dirty[run]).then_some(run));
         }
     }
-    let rate = |runs: &[Ix]| {
+    let rate = |runs: &[RunIdx]| {
         Rate::of(runs.iter().filter(|run| !unclear.contains(*run)).map(|&run| dirty[run]))
     };
-    let names = names(field);
+    let names = names(run_index);
     let mut runners = Vec::new();
     for (target, machines) in targets {
         let all: Rate = machines.values().map(|runs| rate(runs)).sum();
@@ -154,20 +164,20 @@ pub fn find(
             let clear = Vec::from_iter(runs.iter().copied().filter(|run| !unclear.contains(run)));
             for (first, last) in chains(&clear, &dirty) {
                 let chain = &clear[first..=last];
-                let peers = if peers.total >= FEWEST_PEERS as u64 {
-                    peers
-                } else {
-                    own.without(rate(chain))
-                };
-                let dirty: Vec<Ix> = chain.iter().copied().filter(|&run| dirty[run]).collect();
-                let origins: HashSet<_> = dirty.iter().map(|&run| field.runs[run].origin).collect();
-                if origins.len() >= FEWEST_ORIGINS && is_unlikely(rate(chain), peers, all.total) {
-                    let last_suspect = clear.get(last + LONGEST_GAP).copied().unwrap_or(Ix::MAX);
+                let peers =
+                    if peers.total >= MIN_PEERS as u64 { peers } else { own.without(rate(chain)) };
+                let dirty: Vec<RunIdx> = chain.iter().copied().filter(|&run| dirty[run]).collect();
+                let origins: HashSet<_> =
+                    dirty.iter().map(|&run| run_index.runs[run].origin).collect();
+                if origins.len() >= MIN_ORIGINS && is_unlikely(rate(chain), peers, all.total) {
+                    let last_suspect =
+                        clear.get(last + MAX_CLEAN_RUNS_IN_CHAIN).copied().unwrap_or(RunIdx::MAX);
                     for &run in within(&runs, &(chain[0]..=last_suspect), |&run| run) {
                         trust[run] = trust[run].max(Trust::Suspect(runners.len()));
                     }
-                    let at = |index: usize| field.runs[clear[index]].run().at;
-                    let until = (last + LONGEST_GAP + 1 < clear.len()).then(|| at(last));
+                    let at = |index: usize| run_index.runs[clear[index]].run().at;
+                    let until =
+                        (last + MAX_CLEAN_RUNS_IN_CHAIN + 1 < clear.len()).then(|| at(last));
                     bad_periods.push(BadPeriod {
                         from: at(first),
                         until,
@@ -178,7 +188,7 @@ pub fn find(
                 }
             }
             let dirty = runs.iter().copied().filter(|&run| dirty[run]).collect();
-            let (machine, target) = (field.machines[machine].clone(), target.clone());
+            let (machine, target) = (run_index.machines[machine].clone(), target.clone());
             runners.push(Runner { name, machine, target, runs, dirty, peers, bad_periods });
         }
     }
@@ -187,42 +197,45 @@ pub fn find(
 
 /// The runs that failed with no failed test, and then passed on another machine. Where jobs send
 /// no report, nothing else tells of a bad one.
-fn cleared_elsewhere(field: &Field) -> HashSet<Ix> {
+fn cleared_elsewhere(run_index: &RunIndex) -> HashSet<RunIdx> {
     let is_cleared =
         |run: &crate::model::run::Run| run.standing.passed_on_rerun && run.counts.failed == 0;
-    let mut cleared = HashMap::<_, Vec<Ix>>::default();
-    for (index, placed) in
-        field.runs.iter().enumerate().filter(|(_, placed)| is_cleared(placed.run()))
+    let mut cleared = HashMap::<_, Vec<RunIdx>>::default();
+    for (index, indexed) in
+        run_index.runs.iter().enumerate().filter(|(_, indexed)| is_cleared(indexed.run()))
     {
         cleared
-            .entry((placed.commit.id, placed.lane.job, placed.run().shard))
+            .entry((indexed.commit.id, indexed.lane.job, indexed.run().shard))
             .or_default()
             .push(index);
     }
     let mut found = HashSet::default();
-    for pass in field
+    for pass in run_index
         .runs
         .iter()
-        .filter(|placed| placed.run().state == RunState::Passed && placed.is_evidence())
+        .filter(|indexed| indexed.run().state == RunState::Passed && indexed.is_evidence())
     {
         let failures = cleared.get(&(pass.commit.id, pass.lane.job, pass.run().shard));
         found.extend(
-            failures.into_iter().flatten().filter(|&&run| field.runs[run].machine != pass.machine),
+            failures
+                .into_iter()
+                .flatten()
+                .filter(|&&run| run_index.runs[run].machine != pass.machine),
         );
     }
     found
 }
 
 /// The first and last index of each chain of dirty runs.
-fn chains(runs: &[Ix], dirty: &[bool]) -> Vec<(usize, usize)> {
+fn chains(runs: &[RunIdx], dirty: &[bool]) -> Vec<(usize, usize)> {
     let places: Vec<usize> = (0..runs.len()).filter(|&index| dirty[runs[index]]).collect();
-    let chains = places.chunk_by(|a, b| b - a <= LONGEST_GAP + 1);
+    let chains = places.chunk_by(|a, b| b - a <= MAX_CLEAN_RUNS_IN_CHAIN + 1);
     chains.map(|chain| (chain[0], chain[chain.len() - 1])).collect()
 }
 
 /// A busy target has more chains, so each must be less likely.
 fn is_unlikely(chain: Rate, peers: Rate, runs_on_target: u64) -> bool {
-    peers.total >= FEWEST_PEERS as u64
+    peers.total >= MIN_PEERS as u64
         && chance(chain, peers) < (0.25 / runs_on_target as f64).min(0.001)
 }
 
@@ -241,13 +254,13 @@ fn chance(chain: Rate, peers: Rate) -> f64 {
 }
 
 /// A card goes by its host's name where each has only the other.
-fn names(field: &Field) -> Vec<Option<String>> {
-    let mut hosts_of = vec![HashSet::default(); field.machines.len()];
+fn names(run_index: &RunIndex) -> Vec<Option<String>> {
+    let mut hosts_of = vec![HashSet::default(); run_index.machines.len()];
     let mut cards_of = HashMap::<&str, HashSet<usize>>::default();
-    for placed in field.runs.iter().filter(|placed| placed.is_evidence()) {
-        if let (Some(host), Some(_)) = (&placed.run().runner, &placed.run().gpu_uuid) {
-            hosts_of[placed.machine].insert(&**host);
-            cards_of.entry(host).or_default().insert(placed.machine);
+    for indexed in run_index.runs.iter().filter(|indexed| indexed.is_evidence()) {
+        if let (Some(host), Some(_)) = (&indexed.run().runner, &indexed.run().gpu_uuid) {
+            hosts_of[indexed.machine].insert(&**host);
+            cards_of.entry(host).or_default().insert(indexed.machine);
         }
     }
     let name =
@@ -259,7 +272,7 @@ fn names(field: &Field) -> Vec<Option<String>> {
             }
             (Machine::Unnamed(_), _) => None,
         };
-    field.machines.iter().zip(hosts_of).map(name).collect()
+    run_index.machines.iter().zip(hosts_of).map(name).collect()
 }
 
 #[cfg(test)]

@@ -3,11 +3,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::field::{Field, Origin};
 use super::memory::{Past, PastFlake};
 use super::reason::Reason;
 use super::records::{Record, Subject};
-use super::series::{Hit, Kind};
+use super::run_index::{Origin, RunIndex};
+use super::test_history::{FailureEvent, FailureKind};
 use crate::model::ids::JobId;
 use crate::model::signature::Signature;
 use crate::model::time::{DAY_MS, Time};
@@ -32,16 +32,16 @@ pub struct SharedFlakes {
 impl SharedFlakes {
     /// `latest` is when the newest run started.
     pub fn new<'a>(
-        field: &Field,
+        run_index: &RunIndex,
         records: impl Iterator<Item = &'a Record>,
         past: &HashMap<Subject, Past>,
         latest: Time,
     ) -> Self {
         let mut shared = Self::default();
         for flake in records.flat_map(|record| &record.episodes).filter(|flake| flake.is_over) {
-            let placed = &field.runs[flake.run];
-            let episode = (field.runs[flake.first_run].run().id.0, Some(placed.origin));
-            shared.add(placed.lane.job, flake.suite_signature, episode);
+            let indexed = &run_index.runs[flake.run];
+            let episode = (run_index.runs[flake.first_run].run().id.0, Some(indexed.origin));
+            shared.add(indexed.lane.job, flake.suite_signature, episode);
         }
         let tests = past.iter().filter(|(subject, _)| subject.test().is_some());
         let is_recent = |flake: &&PastFlake| flake.at.plus_ms(SHARED_DAYS * DAY_MS) > latest;
@@ -63,10 +63,15 @@ impl SharedFlakes {
     }
 
     /// A better reason for a failure that its own test's history does not excuse.
-    pub fn excuse(&self, field: &Field, hit: Hit, own: &Reason) -> Option<Reason> {
-        let placed = &field.runs[hit.run];
+    pub fn excuse(
+        &self,
+        run_index: &RunIndex,
+        event: FailureEvent,
+        own: &Reason,
+    ) -> Option<Reason> {
+        let indexed = &run_index.runs[event.run];
         let elsewhere = |episodes: &HashSet<Episode>| {
-            let others = episodes.iter().filter(|(_, origin)| *origin != Some(placed.origin));
+            let others = episodes.iter().filter(|(_, origin)| *origin != Some(indexed.origin));
             // One pull may have made the whole suite flaky, so it counts once.
             let key = |&(episode, origin): &Episode| match origin {
                 Some(Origin::Main(_)) | None => Ok(episode),
@@ -75,14 +80,14 @@ impl SharedFlakes {
             Some(HashSet::from_iter(others.map(key)).len()).filter(|&count| count >= MIN_EPISODES)
         };
         match own {
-            _ if hit.kind != Kind::Plain || !own.is_lone_failure() => None,
+            _ if event.kind != FailureKind::Plain || !own.is_lone_failure() => None,
             // A nightly may ask more of a test than a push, so its job must be known for flakes.
             Reason::PassedOnSameCode { .. } => {
-                elsewhere(self.by_job.get(&placed.lane.job)?).map(|_| Reason::FlakedOnSameCode)
+                elsewhere(self.by_job.get(&indexed.lane.job)?).map(|_| Reason::FlakedOnSameCode)
             }
             _ => {
                 let episodes =
-                    elsewhere(self.by_suite.get(&(placed.lane.job, hit.suite_signature?))?)?;
+                    elsewhere(self.by_suite.get(&(indexed.lane.job, event.suite_signature?))?)?;
                 Some(Reason::SuiteFlakes { episodes })
             }
         }

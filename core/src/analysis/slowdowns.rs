@@ -6,13 +6,13 @@ use super::change_points::{Stretch, is_habit, stretches};
 use crate::model::ids::TestId;
 use crate::stats::median;
 
-const LEAST_RATIO: f32 = 1.2;
-const LEAST_ADDED_SECONDS: f32 = 0.05;
-pub const FEWEST_RUNS: usize = 18;
-const SHORTEST_SECONDS: f32 = 0.001;
-const FEWEST_TESTS_FOR_PACE: usize = 20;
+const MIN_RATIO: f32 = 1.2;
+const MIN_ADDED_SECONDS: f32 = 0.05;
+pub const MIN_RUNS: usize = 18;
+const MIN_SECONDS: f32 = 0.001;
+const MIN_TESTS_FOR_PACE: usize = 20;
 /// Times are kept to the millisecond, so quicker tests cannot show a change of pace.
-const SHORTEST_SECONDS_FOR_PACE: f32 = 0.01;
+const MIN_SECONDS_FOR_PACE: f32 = 0.01;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slowdown {
@@ -65,7 +65,7 @@ fn for_each_test(runs: &[Vec<(TestId, f32)>], mut visit: impl FnMut(TestId, &[Ti
             }
         }
         for (test, timings) in (first..=u32::MAX).zip(&mut batch) {
-            if timings.len() >= FEWEST_RUNS {
+            if timings.len() >= MIN_RUNS {
                 visit(TestId(test), timings);
             }
             timings.clear();
@@ -88,7 +88,7 @@ fn usual_seconds(runs: &[Vec<(TestId, f32)>]) -> HashMap<TestId, f32> {
     let mut usual = HashMap::default();
     for_each_test(runs, |test, timings| {
         let seconds = median_seconds(sample(timings, 32));
-        if seconds >= SHORTEST_SECONDS_FOR_PACE {
+        if seconds >= MIN_SECONDS_FOR_PACE {
             usual.insert(test, seconds);
         }
     });
@@ -100,25 +100,25 @@ fn pace(run: &[(TestId, f32)], usual: &HashMap<TestId, f32>) -> f32 {
     let ratios_among = |most| -> Vec<f32> {
         let timed = sample(run, most).filter(|(_, seconds)| seconds.is_finite());
         timed
-            .filter_map(|(test, seconds)| Some(seconds.max(SHORTEST_SECONDS) / usual.get(test)?))
+            .filter_map(|(test, seconds)| Some(seconds.max(MIN_SECONDS) / usual.get(test)?))
             .collect()
     };
     let mut ratios = ratios_among(1000);
     if ratios.len() < 100 && run.len() > 1000 {
         ratios = ratios_among(run.len());
     }
-    let is_enough = ratios.len() >= FEWEST_TESTS_FOR_PACE;
+    let is_enough = ratios.len() >= MIN_TESTS_FOR_PACE;
     median(&mut ratios).filter(|_| is_enough).unwrap_or(1.0)
 }
 
 fn slowdowns_of(test: TestId, timings: &[Timing], paces: &[f32]) -> Vec<Slowdown> {
-    if timings.iter().all(|timing| timing.seconds < LEAST_ADDED_SECONDS) {
+    if timings.iter().all(|timing| timing.seconds < MIN_ADDED_SECONDS) {
         return Vec::new();
     }
-    let paced = |t: &Timing| (t.seconds.max(SHORTEST_SECONDS) / paces[t.run as usize]).ln();
+    let paced = |t: &Timing| (t.seconds.max(MIN_SECONDS) / paces[t.run as usize]).ln();
     let values: Vec<f32> = timings.iter().map(paced).collect();
     let stretches = stretches(&values);
-    let judge = |(step, pair): (usize, &[Stretch])| {
+    let analyse = |(step, pair): (usize, &[Stretch])| {
         let (before, after) = (&pair[0], &pair[1]);
         let [seconds_before, seconds_after] =
             [before, after].map(|stretch| median_seconds(&timings[stretch.span.clone()]));
@@ -127,7 +127,7 @@ fn slowdowns_of(test: TestId, timings: &[Timing], paces: &[f32]) -> Vec<Slowdown
             && is_much_slower(before.level.exp(), after.level.exp())
             && is_much_slower(seconds_before, seconds_after)
             && !is_habit(&values, before, after);
-        let fast = (before.level + LEAST_RATIO.ln()).min((before.level + after.level) / 2.0);
+        let fast = (before.level + MIN_RATIO.ln()).min((before.level + after.level) / 2.0);
         is_slowdown.then(|| Slowdown {
             test,
             first_slow: timings[after.span.start].run as usize,
@@ -138,13 +138,13 @@ fn slowdowns_of(test: TestId, timings: &[Timing], paces: &[f32]) -> Vec<Slowdown
             recovered: stretches[step + 2..].iter().any(|later| later.level < fast),
         })
     };
-    stretches.windows(2).enumerate().filter_map(judge).collect()
+    stretches.windows(2).enumerate().filter_map(analyse).collect()
 }
 
 fn is_much_slower(seconds_before: f32, seconds_after: f32) -> bool {
     // Keeps a rise of exactly the least size from being lost to rounding.
     let after = seconds_after * 1.000_01;
-    after >= seconds_before * LEAST_RATIO && after - seconds_before >= LEAST_ADDED_SECONDS
+    after >= seconds_before * MIN_RATIO && after - seconds_before >= MIN_ADDED_SECONDS
 }
 
 fn to_the_millisecond(seconds: f32) -> f64 {

@@ -5,14 +5,14 @@ use std::ops::AddAssign;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Findings, Record, Trust};
+use super::{Analysis, Record, Trust};
 use crate::model::enums::RunState;
 use crate::model::ids::JobId;
 use crate::stats::Rate;
 
 /// A job's runs over some time, on one tracked branch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct JobTotals {
     /// Every attempt on the branch itself that passed or failed.
     pub runs: u64,
     pub passed_runs: u64,
@@ -29,7 +29,7 @@ pub struct Tally {
     pub flakes: u64,
 }
 
-impl Tally {
+impl JobTotals {
     pub fn pass_rate(&self) -> Rate {
         Rate { count: self.passed_runs, total: self.runs }
     }
@@ -47,7 +47,7 @@ impl Tally {
 }
 
 /// Takes in another job.
-impl AddAssign for Tally {
+impl AddAssign for JobTotals {
     fn add_assign(&mut self, other: Self) {
         self.runs += other.runs;
         self.passed_runs += other.passed_runs;
@@ -63,7 +63,7 @@ impl AddAssign for Tally {
 
 /// A test's day, in all its jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Trouble {
+pub struct TestTotals {
     /// On the branch and its pulls.
     pub flakes: u64,
     /// On the branch itself, and neither a flake nor a machine's fault.
@@ -71,52 +71,52 @@ pub struct Trouble {
 }
 
 /// A sender can claim any duration, and sums of them must not overflow.
-const LONGEST_RUN_SECONDS: f64 = 30.0 * 86_400.0;
+const MAX_RUN_SECONDS: f64 = 30.0 * 86_400.0;
 
 /// By day and job.
-pub fn job_days(findings: &Findings, branch: usize) -> BTreeMap<(i64, JobId), Tally> {
-    let mut days = BTreeMap::<_, Tally>::new();
+pub fn job_days(analysis: &Analysis, branch: usize) -> BTreeMap<(i64, JobId), JobTotals> {
+    let mut days = BTreeMap::<_, JobTotals>::new();
     let mut largest = HashMap::<_, u32>::default();
-    let counted = findings.runs().iter().filter(|placed| placed.branch == branch);
-    for placed in counted.filter(|placed| placed.run().is_decided()) {
-        let (run, day) = (placed.run(), placed.run().at.day());
-        let tally = days.entry((day, run.job)).or_default();
-        if !placed.on_main() {
-            tally.pull_runs += 1;
+    let counted = analysis.runs().iter().filter(|indexed| indexed.branch == branch);
+    for indexed in counted.filter(|indexed| indexed.run().is_decided()) {
+        let (run, day) = (indexed.run(), indexed.run().at.day());
+        let totals = days.entry((day, run.job)).or_default();
+        if !indexed.on_main() {
+            totals.pull_runs += 1;
             continue;
         }
         let most = largest.entry((day, run.job, run.shard)).or_default();
-        *tally += Tally {
+        *totals += JobTotals {
             runs: 1,
             passed_runs: (run.state == RunState::Passed).into(),
             timed_runs: run.seconds.is_some().into(),
-            run_ms: (run.seconds.unwrap_or(0.0).min(LONGEST_RUN_SECONDS) * 1000.0).round() as u64,
+            run_ms: (run.seconds.unwrap_or(0.0).min(MAX_RUN_SECONDS) * 1000.0).round() as u64,
             tests: run.tests_run().saturating_sub(*most).into(),
             results: run.tests_run().into(),
             failed_results: run.counts.failed.into(),
-            ..Tally::default()
+            ..JobTotals::default()
         };
         *most = run.tests_run().max(*most);
     }
-    let lanes = findings.records(branch).flat_map(|(_, record)| &record.jobs);
-    for run in lanes.flat_map(|lane| &lane.flakes).map(|hit| findings.run(hit.run)) {
+    let lanes = analysis.records(branch).flat_map(|(_, record)| &record.jobs);
+    for run in lanes.flat_map(|lane| &lane.flakes).map(|event| analysis.run(event.run)) {
         days.entry((run.at.day(), run.job)).or_default().flakes += 1;
     }
     days
 }
 
 /// The days on which a test failed or flaked.
-pub fn test_days(findings: &Findings, record: &Record) -> BTreeMap<i64, Trouble> {
+pub fn test_days(analysis: &Analysis, record: &Record) -> BTreeMap<i64, TestTotals> {
     let flaked: HashSet<_> =
-        record.jobs.iter().flat_map(|lane| &lane.flakes).map(|hit| hit.run).collect();
-    let mut days = BTreeMap::<i64, Trouble>::new();
-    for hit in &record.hits {
-        let placed = &findings.runs()[hit.run];
-        let is_own_fault = hit.kind.is_result() && findings.trust(hit.run) <= Trust::Void;
-        if flaked.contains(&hit.run) {
-            days.entry(placed.run().at.day()).or_default().flakes += 1;
-        } else if hit.hard && is_own_fault && placed.on_main() {
-            days.entry(placed.run().at.day()).or_default().failures += 1;
+        record.jobs.iter().flat_map(|lane| &lane.flakes).map(|event| event.run).collect();
+    let mut days = BTreeMap::<i64, TestTotals>::new();
+    for event in &record.events {
+        let indexed = &analysis.runs()[event.run];
+        let is_own_fault = event.kind.is_result() && analysis.trust(event.run) <= Trust::Void;
+        if flaked.contains(&event.run) {
+            days.entry(indexed.run().at.day()).or_default().flakes += 1;
+        } else if event.hard && is_own_fault && indexed.on_main() {
+            days.entry(indexed.run().at.day()).or_default().failures += 1;
         }
     }
     days

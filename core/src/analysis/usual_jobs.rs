@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Findings;
+use super::Analysis;
 use super::pushes::Push;
 use crate::model::enums::RunState;
 use crate::model::ids::JobId;
 use crate::model::run::Run;
 
 /// A job is usual if it ran on nine in ten of so many pushes.
-pub const RECENT: u32 = 20;
+pub const RECENT_PUSHES: u32 = 20;
 /// Fewer pushes of the commit's own kind show no habit, so the branch's make up the number.
 const MIN_PUSHES: u32 = 5;
 /// With the branch's, so many are enough. One is for a leg of a matrix that has started.
@@ -22,21 +22,24 @@ const MIN_PUSHES_WITH_BRANCH: u32 = 3;
 
 /// Some of the pushes before a commit, as one bit each. The lowest is the newest.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Among {
+struct PushSet {
     own_kind: u64,
     of_branch: u64,
 }
 
-impl Among {
+impl PushSet {
     fn len(self) -> u32 {
         self.own_kind.count_ones() + self.of_branch.count_ones()
     }
 
-    /// The newest `RECENT`, with the branch's only where its own kind are too few.
+    /// The newest `RECENT_PUSHES`, with the branch's only where its own kind are too few.
     fn recent(self) -> Self {
-        let own_kind = lowest_bits(self.own_kind, RECENT);
-        let room =
-            if own_kind.count_ones() >= MIN_PUSHES { 0 } else { RECENT - own_kind.count_ones() };
+        let own_kind = lowest_bits(self.own_kind, RECENT_PUSHES);
+        let room = if own_kind.count_ones() >= MIN_PUSHES {
+            0
+        } else {
+            RECENT_PUSHES - own_kind.count_ones()
+        };
         Self { own_kind, of_branch: lowest_bits(self.of_branch, room) }
     }
 
@@ -65,7 +68,7 @@ pub fn matrix_name(name: &str) -> &str {
     name[..end.unwrap_or(name.len())].trim_end()
 }
 
-impl Findings {
+impl Analysis {
     /// The latest run of each job that a commit with these runs owes. `own_kind` are the pushes
     /// like it and `of_branch` those of its branch, both newest first.
     pub(super) fn usual_runs<'a>(
@@ -74,25 +77,25 @@ impl Findings {
         own_kind: impl Iterator<Item = &'a Push>,
         of_branch: &'a [Push],
     ) -> BTreeMap<JobId, &'a Run> {
-        let mut history = HashMap::<JobId, (Among, &Run)>::default();
-        let mut all = Among::default();
+        let mut history = HashMap::<JobId, (PushSet, &Run)>::default();
+        let mut all = PushSet::default();
         let own_kind =
-            sample(own_kind).map(|(own_kind, push)| (Among { own_kind, of_branch: 0 }, push));
+            sample(own_kind).map(|(own_kind, push)| (PushSet { own_kind, of_branch: 0 }, push));
         let of_branch = sample(of_branch.iter().rev())
-            .map(|(of_branch, push)| (Among { own_kind: 0, of_branch }, push));
+            .map(|(of_branch, push)| (PushSet { own_kind: 0, of_branch }, push));
         for (bit, push) in own_kind.chain(of_branch) {
             all.own_kind |= bit.own_kind;
             for &(job, run) in push.jobs.iter().flatten() {
-                let (among, _) = history.entry(job).or_insert_with(|| (bit, self.run(run)));
-                *among = among.or(bit);
+                let (pushes, _) = history.entry(job).or_insert_with(|| (bit, self.run(run)));
+                *pushes = pushes.or(bit);
             }
         }
         let started =
             runs.iter().filter(|run| run.state != RunState::Skipped && !run.is_scheduled());
         let mut workflows =
-            HashMap::from_iter(started.clone().map(|run| (&run.workflow, Among::default())));
-        for (among, run) in history.values() {
-            workflows.entry(&run.workflow).and_modify(|known| *known = known.or(*among));
+            HashMap::from_iter(started.clone().map(|run| (&run.workflow, PushSet::default())));
+        for (pushes, run) in history.values() {
+            workflows.entry(&run.workflow).and_modify(|known| *known = known.or(*pushes));
         }
         // The pushes that were like this one: all, those of a workflow, and those of a job.
         let of_jobs =
@@ -100,10 +103,10 @@ impl Findings {
         let samples = workflows
             .into_iter()
             .chain(of_jobs)
-            .map(|(workflow, among)| (Some(workflow), among.recent()));
+            .map(|(workflow, pushes)| (Some(workflow), pushes.recent()));
         let samples = HashSet::from_iter(samples.chain([(None, all.recent())]));
         let matrices = HashSet::from_iter(started.map(|run| matrix_name(&run.name)));
-        let is_owed = |(among, run): &(Among, &Run)| {
+        let is_owed = |(pushes, run): &(PushSet, &Run)| {
             let needed = || match matrices.contains(matrix_name(&run.name)) {
                 true => 1,
                 // The branch also runs jobs that no pull does, but those seldom test a target.
@@ -113,7 +116,7 @@ impl Findings {
                 false => u32::MAX,
             };
             samples.iter().any(|&(workflow, sample)| {
-                among.holds_nearly_all(sample)
+                pushes.holds_nearly_all(sample)
                     && (sample.own_kind.count_ones() >= MIN_PUSHES
                         || (workflow == Some(&run.workflow) && sample.len() >= needed()))
             })
@@ -130,8 +133,8 @@ impl Findings {
 fn sample<'a>(
     newest_first: impl Iterator<Item = &'a Push>,
 ) -> impl Iterator<Item = (u64, &'a Push)> {
-    let mut heard = HashSet::default();
+    let mut seen_changes = HashSet::default();
     let complete =
-        newest_first.filter(move |push| push.jobs.is_some() && heard.insert(push.origin));
+        newest_first.filter(move |push| push.jobs.is_some() && seen_changes.insert(push.origin));
     (0..u64::BITS).map(|bit| 1 << bit).zip(complete)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::model::enums::{RunState, Verdict};
 use crate::model::ids::{RunId, TestId};
 use crate::model::results::ResultSet;
-use crate::model::run::{Run, Standing};
+use crate::model::run::{AttemptStatus, Run};
 use crate::model::time::Time;
 
 /// The runs of one job, shard and event on a commit.
@@ -88,7 +88,7 @@ impl<'a> Slot<'a> {
     pub fn settle(
         &self,
         results: &HashMap<RunId, ResultSet>,
-    ) -> (Vec<(RunId, Standing)>, Vec<Retest>) {
+    ) -> (Vec<(RunId, AttemptStatus)>, Vec<Retest>) {
         let latest = self.latest();
         // While a re-run is under way, nobody knows yet which failures it will leave.
         let is_settled = !latest.iter().any(|run| run.awaited);
@@ -96,7 +96,7 @@ impl<'a> Slot<'a> {
         for (index, round) in self.rounds.iter().enumerate() {
             let later = &self.rounds[index + 1..];
             for run in round {
-                let mut standing = Standing::default();
+                let mut standing = AttemptStatus::default();
                 if !latest.iter().any(|latest| latest.id == run.id) {
                     let found = retests_of(run, later, results);
                     let carried = run.counts.failed.saturating_sub(found.len() as u32);
@@ -105,7 +105,7 @@ impl<'a> Slot<'a> {
                             rerun.state == RunState::Passed && run.tests_same_code(rerun)
                         })
                     };
-                    standing = Standing {
+                    standing = AttemptStatus {
                         latest: false,
                         carried_failures: if is_settled { carried } else { 0 },
                         passed_on_rerun: run.state == RunState::Failed
@@ -182,10 +182,10 @@ mod tests {
             slots(&runs).iter().flat_map(|slot| slot.settle(&results).0).collect();
         standings.sort_by_key(|(id, _)| *id);
         let words = standings.iter().map(|(_, standing)| match standing {
-            Standing { latest: true, .. } => "latest".into(),
-            Standing { passed_on_rerun: true, .. } => "flaked".into(),
-            Standing { carried_failures: 0, .. } => "replaced".into(),
-            Standing { carried_failures, .. } => format!("carries {carried_failures}"),
+            AttemptStatus { latest: true, .. } => "latest".into(),
+            AttemptStatus { passed_on_rerun: true, .. } => "flaked".into(),
+            AttemptStatus { carried_failures: 0, .. } => "replaced".into(),
+            AttemptStatus { carried_failures, .. } => format!("carries {carried_failures}"),
         });
         assert_eq!(words.collect::<Vec<String>>(), expected);
     }

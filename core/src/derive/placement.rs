@@ -18,22 +18,22 @@ pub struct Placement {
 /// A given value outranks a rule, which outranks the name. `None` if a rule ignores the job.
 pub fn place(params: &Params, rules: &[Rule]) -> Option<Placement> {
     let named = job_name::read(params.name());
-    let ruling = rules::apply(rules, params.workflow.as_deref(), &[params.name(), &named.job]);
-    if ruling.ignore {
+    let effect = rules::apply(rules, params.workflow.as_deref(), &[params.name(), &named.job]);
+    if effect.ignore {
         return None;
     }
     let device_origin = [
         (DeviceOrigin::Detected, params.device.is_some() && params.detected == Some(true)),
         (DeviceOrigin::Given, params.device.is_some()),
-        (DeviceOrigin::Rule, ruling.target.device.is_some()),
+        (DeviceOrigin::Rule, effect.target.device.is_some()),
         (DeviceOrigin::Name, named.target.device.is_some()),
     ]
     .into_iter()
     .find_map(|(origin, applies)| applies.then_some(origin));
     let job = Job {
         workflow: params.workflow_file.clone().or(params.workflow.clone()).unwrap_or_default(),
-        name: ruling.rename.unwrap_or(named.job),
-        target: params.target().or(ruling.target).or(named.target),
+        name: effect.rename.unwrap_or(named.job),
+        target: params.target().or(effect.target).or(named.target),
     };
     let (shard, shards) = (params.shard.or(named.shard), params.shards.or(named.shards));
     Some(Placement { job, device_origin, shard, shards })

@@ -22,19 +22,19 @@ pub struct Rule {
 
 /// What the rules say about one run.
 #[derive(Debug, Default)]
-pub struct Ruling {
+pub struct RuleEffect {
     pub target: Target,
     pub rename: Option<String>,
     pub ignore: bool,
 }
 
-pub fn apply(rules: &[Rule], workflow: Option<&str>, names: &[&str]) -> Ruling {
+pub fn apply(rules: &[Rule], workflow: Option<&str>, names: &[&str]) -> RuleEffect {
     let matching: Vec<&Rule> =
         rules.iter().filter(|rule| rule.pattern.matches_job(workflow, names)).collect();
     let first = |setting: fn(&Rule) -> &Option<String>| {
         matching.iter().find_map(|rule| setting(rule).clone())
     };
-    Ruling {
+    RuleEffect {
         target: Target {
             os: first(|rule| &rule.os),
             cpu: first(|rule| &rule.cpu),

@@ -8,7 +8,7 @@ use crate::model::enums::{RunState, SourceKind};
 use crate::model::ids::{CommitId, JobId, RunId};
 use crate::model::params::Params;
 use crate::model::results::Counts;
-use crate::model::run::{Run, Standing};
+use crate::model::run::{AttemptStatus, Run};
 use crate::model::time::Time;
 
 impl Run {
@@ -72,7 +72,7 @@ impl Run {
                 .filter_map(|source| source.diagnosis.clone())
                 .max()
                 .filter(|_| state == RunState::Failed),
-            standing: Standing::default(),
+            standing: AttemptStatus::default(),
             workflow: params.workflow,
             event: params.event,
             build: params.build,

@@ -9,20 +9,20 @@ use regex::{Matches, Regex};
 use super::conditions::{both, either};
 use crate::text::pattern;
 
-const MOST_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
 const FEATURE: &str = r"(?:[-+=._a-zA-Z0-9]+|\{\{.+?\}\})+";
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{FEATURE}|&&|\|\||\S")));
 static ONE_FEATURE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{FEATURE}$")));
 
-type Outcome = Result<Option<bool>, String>;
+type Evaluation = Result<Option<bool>, String>;
 
 struct Parser<'a> {
     tokens: Peekable<Matches<'static, 'a>>,
     has_feature: &'a dyn Fn(&str) -> Option<bool>,
 }
 
-pub fn evaluate(expression: &str, has_feature: &dyn Fn(&str) -> Option<bool>) -> Outcome {
+pub fn evaluate(expression: &str, has_feature: &dyn Fn(&str) -> Option<bool>) -> Evaluation {
     let mut parser = Parser { tokens: TOKEN.find_iter(expression).peekable(), has_feature };
     let value = parser.alternatives(0)?;
     match parser.tokens.next() {
@@ -44,7 +44,7 @@ impl Parser<'_> {
         self.tokens.next_if(|token| token.as_str() == wanted).is_some()
     }
 
-    fn alternatives(&mut self, depth: usize) -> Outcome {
+    fn alternatives(&mut self, depth: usize) -> Evaluation {
         let mut value = self.conjunction(depth)?;
         while self.accept("||") {
             value = either(value, self.conjunction(depth)?);
@@ -52,7 +52,7 @@ impl Parser<'_> {
         Ok(value)
     }
 
-    fn conjunction(&mut self, depth: usize) -> Outcome {
+    fn conjunction(&mut self, depth: usize) -> Evaluation {
         let mut value = self.operand(depth)?;
         while self.accept("&&") {
             value = both(value, self.operand(depth)?);
@@ -60,9 +60,9 @@ impl Parser<'_> {
         Ok(value)
     }
 
-    fn operand(&mut self, depth: usize) -> Outcome {
-        if depth > MOST_NESTING {
-            return Err(format!("nesting deeper than {MOST_NESTING}"));
+    fn operand(&mut self, depth: usize) -> Evaluation {
+        if depth > MAX_NESTING {
+            return Err(format!("nesting deeper than {MAX_NESTING}"));
         }
         match self.tokens.next().map(|token| token.as_str()) {
             Some("!") => Ok(self.operand(depth + 1)?.map(|value| !value)),

@@ -11,10 +11,10 @@ use super::{Kind, Listing, Malformed};
 
 pub const DEFINITIONS: &str = "definitions.yaml";
 
-type Groups = BTreeMap<String, Option<BTreeMap<String, Option<Entry>>>>;
+type Groups = BTreeMap<String, Option<BTreeMap<String, Option<TestEntry>>>>;
 
 #[derive(Deserialize)]
-struct Entry {
+struct TestEntry {
     disabled: Option<Vec<Spanned<String>>>,
 }
 

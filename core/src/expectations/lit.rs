@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::file::{File, name_in};
-use super::reasons::MOST_COMMENTS;
+use super::reasons::MAX_COMMENTS;
 use super::{EVERYWHERE, Kind, Listing, Malformed, features};
 use crate::text::pattern;
 
@@ -104,10 +104,10 @@ fn comments_beside<'a>(directive: &Directive<'_>, lines: &[&'a str]) -> Vec<&'a 
         (!text.is_empty() && !KEYWORD.is_match(text) && !NOT_PROSE.is_match(text)).then_some(text)
     };
     let (before, after) = (&lines[..directive.first_line - 1], &lines[directive.last_line..]);
-    let above = before.iter().rev().map_while(prose).take(MOST_COMMENTS);
+    let above = before.iter().rev().map_while(prose).take(MAX_COMMENTS);
     let mut above: Vec<&str> = above.take_while(|text| !NOTE.is_match(text)).collect();
     above.reverse();
-    let mut below: Vec<&str> = after.iter().map_while(prose).take(MOST_COMMENTS).collect();
+    let mut below: Vec<&str> = after.iter().map_while(prose).take(MAX_COMMENTS).collect();
     let own_note = |text: &&'a str| {
         let (_, [keyword, note]) = NOTE.captures(text)?.extract();
         directive.keyword.starts_with(keyword).then_some(note)

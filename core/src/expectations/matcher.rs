@@ -84,7 +84,7 @@ impl Matcher {
         }
         let (texts, positions) = &self.plain;
         found.extend(
-            texts.find_overlapping_iter(name).map(|hit| positions[hit.pattern().as_usize()]),
+            texts.find_overlapping_iter(name).map(|event| positions[event.pattern().as_usize()]),
         );
         for (set, positions) in self.regexes.iter().filter(|(set, _)| set.is_match(name)) {
             found.extend(set.matches(name).iter().map(|index| positions[index]));

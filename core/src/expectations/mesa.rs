@@ -3,7 +3,7 @@
 use regex::RegexBuilder;
 
 use super::file::{File, name_in};
-use super::reasons::MOST_COMMENTS;
+use super::reasons::MAX_COMMENTS;
 use super::{EVERYWHERE, Expectation, Kind, Listing, Malformed, Matching};
 use crate::text::NAME_BYTES;
 
@@ -41,7 +41,7 @@ pub fn read(file: &File, listing: &mut Listing) -> Result<(), Malformed> {
             comments.clear();
         }
         in_paragraph = is_prose;
-        if is_prose && comments.len() < MOST_COMMENTS {
+        if is_prose && comments.len() < MAX_COMMENTS {
             comments.push(content);
         }
         if text.is_empty() || text.starts_with('#') {

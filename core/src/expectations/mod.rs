@@ -27,7 +27,7 @@ use file::File;
 
 pub use hip_tests::DEFINITIONS;
 pub use matcher::{BadPattern, Matcher};
-pub use place::{Place, may_be};
+pub use place::{TargetPattern, may_be};
 pub use sheets::{Sheet, read_sheets};
 
 /// The condition that holds on every target.

@@ -8,9 +8,9 @@ use crate::text::clean_name;
 
 /// `*`, one target's id, or words that a target must all have, such as `gfx942 linux`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place(String);
+pub struct TargetPattern(String);
 
-impl Place {
+impl TargetPattern {
     pub fn new(text: &str) -> Self {
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
         Self(clean_name(&words.to_lowercase()).into_owned())
@@ -73,13 +73,17 @@ mod tests {
             ("gfx1100", "linux", "gfx1101", false),
             ("sm_90", "linux", "h100", true),
         ] {
-            assert_eq!(Place::new(place).holds_on(&target(os, device)), holds, "{place} {device}");
+            assert_eq!(
+                TargetPattern::new(place).holds_on(&target(os, device)),
+                holds,
+                "{place} {device}"
+            );
         }
     }
 
     #[test]
     fn an_id_holds_on_its_target_alone() {
-        let place = Place::new(&target("linux", "").id());
+        let place = TargetPattern::new(&target("linux", "").id());
         assert!(place.holds_on(&target("linux", "")));
         assert!(!place.holds_on(&target("linux", "gfx942")));
     }

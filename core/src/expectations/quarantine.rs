@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::Place;
+use super::TargetPattern;
 use crate::digest::Digest;
 use crate::model::enums::enumeration;
 use crate::model::ids::TestId;
@@ -16,7 +16,7 @@ const NOTICE_DAYS: i64 = 7;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Quarantine {
     pub test: TestId,
-    pub place: Place,
+    pub place: TargetPattern,
     pub reason: String,
     pub owner: String,
     pub since: Time,
@@ -51,7 +51,7 @@ enumeration! {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
+pub struct QuarantineRecord {
     pub action: Action,
     pub by: String,
     pub at: Time,
@@ -63,7 +63,7 @@ pub struct Event {
 #[derive(Clone, Debug)]
 pub struct Wanted {
     pub test: TestId,
-    pub place: Place,
+    pub place: TargetPattern,
     pub reason: String,
     pub owner: String,
     pub expires: Option<Time>,
@@ -71,15 +71,15 @@ pub struct Wanted {
 
 /// Who is changing the quarantines, when, and from which file if any.
 #[derive(Clone, Copy, Debug)]
-pub struct Change<'a> {
+pub struct QuarantineEdit<'a> {
     pub by: &'a str,
     pub at: Time,
     pub file: Option<&'a str>,
 }
 
-impl Change<'_> {
+impl QuarantineEdit<'_> {
     /// A repeat changes nothing. What has gone from the file is released.
-    pub fn impose(&self, current: &[Quarantine], wanted: &[Wanted]) -> Vec<Event> {
+    pub fn impose(&self, current: &[Quarantine], wanted: &[Wanted]) -> Vec<QuarantineRecord> {
         let mut unmentioned: HashMap<_, _> =
             current.iter().map(|held| ((held.test, &held.place), held)).collect();
         let mut events = Vec::new();
@@ -111,7 +111,7 @@ impl Change<'_> {
         events
     }
 
-    pub fn release(&self, held: &Quarantine, reason: &str) -> Event {
+    pub fn release(&self, held: &Quarantine, reason: &str) -> QuarantineRecord {
         let file = self.file.map(Into::into);
         self.event(Action::Released, Quarantine { reason: reason.into(), file, ..held.clone() })
     }
@@ -120,8 +120,8 @@ impl Change<'_> {
         self.file.is_some() && self.file == held.file.as_deref()
     }
 
-    fn event(&self, action: Action, quarantine: Quarantine) -> Event {
-        Event { action, by: self.by.into(), at: self.at, quarantine }
+    fn event(&self, action: Action, quarantine: Quarantine) -> QuarantineRecord {
+        QuarantineRecord { action, by: self.by.into(), at: self.at, quarantine }
     }
 }
 
@@ -131,9 +131,9 @@ mod tests {
 
     #[test]
     fn a_person_renews_an_expired_quarantine_and_a_file_does_not() {
-        let (place, reason, owner) = (Place::new("*"), "hangs".into(), "ada".into());
+        let (place, reason, owner) = (TargetPattern::new("*"), "hangs".into(), "ada".into());
         let wanted = [Wanted { test: TestId(1), place, reason, owner, expires: None }];
-        let on_day = |day: i64, file| Change { by: "ada", at: Time(day * DAY_MS), file };
+        let on_day = |day: i64, file| QuarantineEdit { by: "ada", at: Time(day * DAY_MS), file };
         let held = [on_day(0, Some("q.toml")).impose(&[], &wanted).remove(0).quarantine];
         assert_eq!(held[0].expires, Time(30 * DAY_MS));
         assert_eq!(on_day(40, Some("q.toml")).impose(&held, &wanted), []);

@@ -9,9 +9,9 @@ use super::Format;
 use crate::model::time::Time;
 use crate::text::{clean_name, pattern, shorten};
 
-const MOST_CHARS: usize = 500;
+const MAX_CHARS: usize = 500;
 /// Bounds the work on a file that is one long comment and many entries.
-pub const MOST_COMMENTS: usize = 20;
+pub const MAX_COMMENTS: usize = 20;
 
 static YEAR_FIRST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?:^|[\s(\[])(?<year>20[0-9]{2})-(?<month>[0-9]{2})-(?<day>[0-9]{2})\b")
@@ -23,8 +23,8 @@ static DAY_FIRST: LazyLock<Regex> = LazyLock::new(|| {
 pub fn from_comments(comments: &[&str]) -> Option<String> {
     let is_rule = |word: &str| word.len() > 1 && word.chars().all(|c| "=-*#".contains(c));
     let words = comments.iter().flat_map(|comment| comment.split_whitespace());
-    let words: Vec<&str> = words.filter(|word| !is_rule(word)).take(MOST_CHARS).collect();
-    (!words.is_empty()).then(|| clean_name(&shorten(&words.join(" "), MOST_CHARS)).into_owned())
+    let words: Vec<&str> = words.filter(|word| !is_rule(word)).take(MAX_CHARS).collect();
+    (!words.is_empty()).then(|| clean_name(&shorten(&words.join(" "), MAX_CHARS)).into_owned())
 }
 
 /// `01/02/23` is read only for hip-tests, which is known to put the day first.

@@ -3,12 +3,12 @@
 use serde::de::DeserializeOwned;
 use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, UserMessageFormatter};
 
-use super::reasons::MOST_COMMENTS;
+use super::reasons::MAX_COMMENTS;
 
 pub use serde_saphyr::Spanned;
 
 /// How far above an item of a list its key is looked for.
-const MOST_LINES_IN_A_LIST: usize = 200;
+const MAX_LINES_IN_A_LIST: usize = 200;
 
 /// An error is a line and a reason. The library's budgets stop an alias bomb.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, (usize, String)> {
@@ -37,7 +37,7 @@ pub fn comments_on<'a>(lines: &[&'a str], line: usize, key: &str) -> Vec<&'a str
         return own;
     }
     let holds_key = |line: &&str| line.split('#').next().is_some_and(|code| code.contains(key));
-    let distance = so_far.iter().rev().take(MOST_LINES_IN_A_LIST).position(holds_key);
+    let distance = so_far.iter().rev().take(MAX_LINES_IN_A_LIST).position(holds_key);
     distance.map_or(own, |distance| comments_on_last(&so_far[..so_far.len() - distance]))
 }
 
@@ -45,7 +45,7 @@ pub fn comments_on<'a>(lines: &[&'a str], line: usize, key: &str) -> Vec<&'a str
 fn comments_on_last<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let Some((last, above)) = lines.split_last() else { return Vec::new() };
     let above = above.iter().rev().map_while(|line| line.trim_start().strip_prefix('#'));
-    let mut comments: Vec<&str> = above.take(MOST_COMMENTS).collect();
+    let mut comments: Vec<&str> = above.take(MAX_COMMENTS).collect();
     comments.reverse();
     comments.extend(last.split_once(" #").or(last.split_once("\t#")).map(|(_, text)| text));
     comments

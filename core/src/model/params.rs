@@ -12,7 +12,7 @@ use super::time::Time;
 use crate::text::secrets::mask_field;
 use crate::text::{clean_name, shorten};
 
-const MOST_LIST_ITEMS: usize = 100;
+const MAX_LIST_ITEMS: usize = 100;
 
 /// How a parameter is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -263,8 +263,8 @@ impl Field for BTreeSet<String> {
 
     fn set(&mut self, text: &str) -> Result<(), String> {
         self.insert(clean_name(text).into_owned());
-        if self.len() > MOST_LIST_ITEMS {
-            return Err(format!("give at most {MOST_LIST_ITEMS}"));
+        if self.len() > MAX_LIST_ITEMS {
+            return Err(format!("give at most {MAX_LIST_ITEMS}"));
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use super::ids::TestId;
 pub struct TestResult(u16);
 
 const DURATION_BITS: u16 = 13;
-const LONGEST_CODE: u16 = (1 << DURATION_BITS) - 1;
+const MAX_CODE: u16 = (1 << DURATION_BITS) - 1;
 /// Codes 1 to this count milliseconds from 0; each code above is 0.2% longer than the last.
 const LAST_EXACT_CODE: u16 = 501;
 const GROWTH: f64 = 1.002;
@@ -35,7 +35,7 @@ impl TestResult {
             Some(s) if s <= 0.5 => 1 + (s * 1000.0).round() as u16,
             Some(s) => LAST_EXACT_CODE.saturating_add((s / 0.5).log(GROWTH).round() as u16),
         };
-        Self(verdict_code << DURATION_BITS | duration_code.min(LONGEST_CODE))
+        Self(verdict_code << DURATION_BITS | duration_code.min(MAX_CODE))
     }
 
     /// `None` for verdict 0, which means that the test was not run.
@@ -63,12 +63,12 @@ impl TestResult {
 
     /// Orders results by duration without decoding it.
     pub fn duration_code(self) -> u16 {
-        self.0 & LONGEST_CODE
+        self.0 & MAX_CODE
     }
 
     pub fn milliseconds(self) -> Option<u64> {
         static LONGER: LazyLock<Vec<u64>> = LazyLock::new(|| {
-            let steps = 0..=i32::from(LONGEST_CODE - LAST_EXACT_CODE);
+            let steps = 0..=i32::from(MAX_CODE - LAST_EXACT_CODE);
             steps.map(|step| (500.0 * GROWTH.powi(step)).round() as u64).collect()
         });
         match self.duration_code() {

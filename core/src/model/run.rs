@@ -74,12 +74,12 @@ pub struct Run {
     pub problems: Option<String>,
     /// Of the first error in its log, if it failed.
     pub diagnosis: Option<Diagnosis>,
-    pub standing: Standing,
+    pub standing: AttemptStatus,
 }
 
 /// What later attempts of the same job have made of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct AttemptStatus {
     pub latest: bool,
     /// The run was replaced, but no later attempt ran this many of its failed tests.
     pub carried_failures: u32,
@@ -87,7 +87,7 @@ pub struct Standing {
     pub passed_on_rerun: bool,
 }
 
-impl Default for Standing {
+impl Default for AttemptStatus {
     fn default() -> Self {
         Self { latest: true, carried_failures: 0, passed_on_rerun: false }
     }

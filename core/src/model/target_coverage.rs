@@ -12,7 +12,7 @@ use crate::text::pattern;
 
 enumeration! {
     /// What a commit's runs did on one target, least first.
-    Testedness {
+    TargetCoverage {
         NotRun = "not_run",
         BuiltOnly = "built_only",
         Awaited = "awaited",
@@ -52,7 +52,7 @@ fn role(run: &Run) -> Role {
 }
 
 /// A job whose name says nothing is taken to test, unless the target's test jobs were skipped.
-pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Testedness {
+pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>) -> TargetCoverage {
     let runs: Vec<(&Run, Role)> = runs.into_iter().map(|run| (run, role(run))).collect();
     let any =
         |wanted: &dyn Fn(&Run, Role) -> bool| runs.iter().any(|&(run, role)| wanted(run, role));
@@ -60,13 +60,13 @@ pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Testedness {
     let tests = |role: Role| role == Role::Tests || (role == Role::Unknown && !has_test_jobs);
     match () {
         () if any(&|run, role| tests(role) && run.is_decided() && !run.ran_nothing()) => {
-            Testedness::Tested
+            TargetCoverage::Tested
         }
-        () if any(&|run, _| run.awaited || run.build_open) => Testedness::Awaited,
+        () if any(&|run, _| run.awaited || run.build_open) => TargetCoverage::Awaited,
         () if any(&|run, role| role == Role::Builds && run.state == RunState::Passed) => {
-            Testedness::BuiltOnly
+            TargetCoverage::BuiltOnly
         }
-        () => Testedness::NotRun,
+        () => TargetCoverage::NotRun,
     }
 }
 
@@ -79,19 +79,22 @@ mod tests {
     fn a_build_is_no_test() {
         const BUILD: &str = "check job=Build(ubuntu-latest) state=passed";
         for (sends, expected) in [
-            (&[BUILD][..], Testedness::BuiltOnly),
+            (&[BUILD][..], TargetCoverage::BuiltOnly),
             (
                 &[BUILD, "check job=Test state=skipped", "check job=race-check state=passed"],
-                Testedness::BuiltOnly,
+                TargetCoverage::BuiltOnly,
             ),
-            (&[BUILD, "check job=Configure-test-matrix state=passed"], Testedness::BuiltOnly),
-            (&[BUILD, "check job=x state=passed", "upload job=x skipped=3"], Testedness::BuiltOnly),
-            (&[BUILD, "check job=Test state=queued"], Testedness::Awaited),
-            (&[BUILD, "check job=unittests state=failed"], Testedness::Tested),
-            (&["check job=Build-and-test state=passed"], Testedness::Tested),
-            (&["upload job=Build passed=1"], Testedness::Tested),
-            (&["check job=Linux state=passed"], Testedness::Tested),
-            (&["check job=Test state=cancelled"], Testedness::NotRun),
+            (&[BUILD, "check job=Configure-test-matrix state=passed"], TargetCoverage::BuiltOnly),
+            (
+                &[BUILD, "check job=x state=passed", "upload job=x skipped=3"],
+                TargetCoverage::BuiltOnly,
+            ),
+            (&[BUILD, "check job=Test state=queued"], TargetCoverage::Awaited),
+            (&[BUILD, "check job=unittests state=failed"], TargetCoverage::Tested),
+            (&["check job=Build-and-test state=passed"], TargetCoverage::Tested),
+            (&["upload job=Build passed=1"], TargetCoverage::Tested),
+            (&["check job=Linux state=passed"], TargetCoverage::Tested),
+            (&["check job=Test state=cancelled"], TargetCoverage::NotRun),
         ] {
             assert_eq!(of(&runs(sends)), expected, "{sends:?}");
         }

@@ -3,7 +3,7 @@
 use super::shorten;
 
 /// One line as code, which no forge reads mentions, links or HTML in. It is safe in a table's cell.
-pub fn code(text: &str, most_chars: usize) -> String {
+pub fn code(text: &str, max_chars: usize) -> String {
     // Look-alikes stand in for the two characters that could end the span or the cell.
     let harmless = |c: char| match c {
         '`' => 'ˋ',
@@ -15,7 +15,7 @@ pub fn code(text: &str, most_chars: usize) -> String {
         }
         c => c,
     };
-    let line: String = shorten(text, most_chars).chars().map(harmless).collect();
+    let line: String = shorten(text, max_chars).chars().map(harmless).collect();
     match line.trim() {
         "" => "`(empty)`".into(),
         // Some renderers split a table's row with backslashes still taken as escapes.
@@ -26,7 +26,7 @@ pub fn code(text: &str, most_chars: usize) -> String {
 
 /// Steady's own prose with users' text in it, for the middle of a line. Plain words and numbers
 /// stay as they are, and every other word becomes code.
-pub fn sentence(text: &str, most_chars: usize) -> String {
+pub fn sentence(text: &str, max_chars: usize) -> String {
     let word = |word: &str| {
         let opened = word.trim_start_matches(['(', '“']);
         let core = opened.trim_end_matches(['.', ',', ';', ':', ')', '”', '…']);
@@ -34,9 +34,9 @@ pub fn sentence(text: &str, most_chars: usize) -> String {
             return word.to_owned();
         }
         let (before, after) = (&word[..word.len() - opened.len()], &opened[core.len()..]);
-        format!("{before}{}{after}", code(core, most_chars))
+        format!("{before}{}{after}", code(core, max_chars))
     };
-    Vec::from_iter(shorten(text, most_chars).split_whitespace().map(word)).join(" ")
+    Vec::from_iter(shorten(text, max_chars).split_whitespace().map(word)).join(" ")
 }
 
 fn is_plain(word: &str) -> bool {
@@ -49,8 +49,8 @@ fn is_plain(word: &str) -> bool {
 }
 
 /// Several lines as a block that nothing in them can close.
-pub fn block(text: &str, most_chars: usize) -> String {
-    let text = shorten(text, most_chars);
+pub fn block(text: &str, max_chars: usize) -> String {
+    let text = shorten(text, max_chars);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}text\n{text}\n{fence}")

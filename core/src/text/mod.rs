@@ -55,14 +55,14 @@ pub fn is_verbatim_name(name: &str) -> bool {
     !is_cut && !name.contains(is_lost) && !is_masked_name(name)
 }
 
-/// Failure text as a terminal would have shown it, with secrets masked, cut to about `most_bytes`.
-pub fn clean_text(raw: &str, most_bytes: usize) -> String {
+/// Failure text as a terminal would have shown it, with secrets masked, cut to about `max_bytes`.
+pub fn clean_text(raw: &str, max_bytes: usize) -> String {
     let plain = strip_colours(raw);
     let text = mask(&plain);
     let text = text.trim_end().trim_start_matches(['\n', '\r']);
     let gap = |bytes| format!("\n[… {bytes} bytes cut …]\n");
     if !has_byte(text, |byte| byte.is_ascii_control() && !matches!(byte, b'\n' | b'\t')) {
-        return cut(text.into(), most_bytes, gap);
+        return cut(text.into(), max_bytes, gap);
     }
     let text = text.replace("\r\n", "\n");
     let text = text.chars().map(|c| match c {
@@ -70,7 +70,7 @@ pub fn clean_text(raw: &str, most_bytes: usize) -> String {
         '\r' => '\n',
         _ => visible(c),
     });
-    cut(text.collect(), most_bytes, gap)
+    cut(text.collect(), max_bytes, gap)
 }
 
 pub fn strip_colours(raw: &str) -> Cow<'_, str> {
@@ -87,8 +87,8 @@ pub fn first_line(text: &str) -> &str {
 }
 
 /// The start of `text`, for a place with little room.
-pub fn shorten(text: &str, most_chars: usize) -> String {
-    match text.char_indices().nth(most_chars) {
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", text[..end].trim_end()),
         None => text.to_owned(),
     }
@@ -103,11 +103,11 @@ fn visible(c: char) -> char {
     }
 }
 
-fn cut(text: String, most_bytes: usize, gap: impl FnOnce(usize) -> String) -> String {
-    if text.len() <= most_bytes {
+fn cut(text: String, max_bytes: usize, gap: impl FnOnce(usize) -> String) -> String {
+    if text.len() <= max_bytes {
         return text;
     }
-    let kept_per_end = most_bytes / 2 - 16;
+    let kept_per_end = max_bytes / 2 - 16;
     let head = text.floor_char_boundary(kept_per_end);
     let tail = text.ceil_char_boundary(text.len() - kept_per_end);
     format!("{}{}{}", &text[..head], gap(tail - head), &text[tail..])

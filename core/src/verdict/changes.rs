@@ -5,7 +5,7 @@ use crate::model::ids::TestId;
 use crate::model::results::{ResultSet, TestResult};
 use crate::stats::median;
 
-const FEWEST_TESTS_FOR_PACE: usize = 20;
+const MIN_TESTS_FOR_PACE: usize = 20;
 /// One timing is noisy, so a test must take this many times as long, and this many seconds more.
 pub const SLOWER_RATIO: f64 = 2.0;
 pub const SLOWER_SECONDS: f64 = 0.5;
@@ -51,7 +51,7 @@ pub fn between(before: &ResultSet, after: &ResultSet) -> Vec<Changed> {
     let mut ratios: Vec<f32> =
         timings.filter(|&(old, _)| old >= 0.01).map(|(old, new)| (new / old) as f32).collect();
     // A slower machine slows every test.
-    let pace = if ratios.len() < FEWEST_TESTS_FOR_PACE {
+    let pace = if ratios.len() < MIN_TESTS_FOR_PACE {
         1.0
     } else {
         f64::from(median(&mut ratios).unwrap_or(1.0)).max(1.0)

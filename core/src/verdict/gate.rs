@@ -10,7 +10,7 @@ use crate::model::ids::{CommitId, JobId};
 use crate::model::job::Jobs;
 use crate::model::params::Params;
 use crate::model::results::Counts;
-use crate::model::run::{Run, Standing};
+use crate::model::run::{AttemptStatus, Run};
 use crate::model::source::Source;
 use crate::model::time::Time;
 
@@ -154,7 +154,7 @@ impl Asker {
 /// It stays among the runs, so that its job is not missed.
 fn set_aside(run: &mut Run) {
     run.state = RunState::Skipped;
-    run.standing = Standing { latest: false, ..Standing::default() };
+    run.standing = AttemptStatus { latest: false, ..AttemptStatus::default() };
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub fn check(bytes: &[u8]) {
             reader.pull(object);
             reader.commit(object, Some("main"));
         }
-        for (sha, (_, facts)) in &reader.news.commits {
+        for (sha, (_, facts)) in &reader.update.commits {
             for check in forge::checks(forge, sha, facts, Some("main"), Time(0)) {
                 assert!(!check.params.name().contains('\0'));
             }

@@ -36,7 +36,7 @@ impl Error {
 }
 
 #[derive(Default)]
-struct News {
+struct ForgeUpdate {
     commits: BTreeMap<Sha, (Params, Vec<Fact>)>,
     pulls: Vec<ForgePull>,
     default_branch: Option<String>,

@@ -4,7 +4,7 @@ use axum::http::{HeaderMap, HeaderName, header};
 use axum_extra::headers::{self, HeaderMapExt};
 use url::Url;
 
-use crate::http::Here;
+use crate::http::RequestContext;
 
 pub type SetCookie = (HeaderName, String);
 
@@ -19,7 +19,7 @@ impl Cookie {
         headers.typed_get::<headers::Cookie>()?.get(self.0).map(Into::into)
     }
 
-    pub fn set(&self, here: &Here, value: &str, seconds: u64) -> SetCookie {
+    pub fn set(&self, here: &RequestContext, value: &str, seconds: u64) -> SetCookie {
         let url = Url::parse(&here.origin).ok();
         let path = url.as_ref().map_or("/", Url::path);
         let secure = if here.origin.starts_with("https:") { "; Secure" } else { "" };
@@ -27,7 +27,7 @@ impl Cookie {
         (header::SET_COOKIE, format!("{}={value}; {rules}", self.0))
     }
 
-    pub fn remove(&self, here: &Here) -> SetCookie {
+    pub fn remove(&self, here: &RequestContext) -> SetCookie {
         self.set(here, "", 0)
     }
 }

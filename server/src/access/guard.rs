@@ -15,8 +15,8 @@ use steady_core::model::ids::ProjectName;
 
 use super::caller::{Audience, Caller, Identity};
 use super::routes::Need;
-use super::{Reading, forgery, oidc, routes, sessions, tokens};
-use crate::http::{App, Client, Here, WebError, WebResult, discard};
+use super::{Reading, csrf, oidc, routes, sessions, tokens};
+use crate::http::{App, Client, RequestContext, WebError, WebResult, discard};
 
 /// The one answer for a project that does not exist and for one that the caller may not read.
 pub fn no_project(name: &ProjectName) -> WebError {
@@ -77,7 +77,7 @@ pub async fn guard(
 
 async fn admit(app: &App, peer: IpAddr, parts: &Parts, need: Need) -> WebResult<Caller> {
     let headers = &parts.headers;
-    let is_local = app.access.reading.is_none() && forgery::is_direct_and_local(peer, headers);
+    let is_local = app.access.reading.is_none() && csrf::is_direct_and_local(peer, headers);
     let audience = match app.access.reading {
         None if is_local => Audience::Local,
         None => Audience::Outside,
@@ -92,7 +92,7 @@ async fn admit(app: &App, peer: IpAddr, parts: &Parts, need: Need) -> WebResult<
         Some(bearer) => (identify_bearer(app, bearer.token()).await?, false),
         None => match sessions::identify(app, headers).await? {
             Some(identity) => (identity, true),
-            None if is_local && app.access.is_throwaway => (Identity::Local, false),
+            None if is_local && app.access.is_temporary => (Identity::Local, false),
             None => (Identity::Anonymous, false),
         },
     };
@@ -124,7 +124,7 @@ async fn permit(
         if need != Need::Door && caller.is_anonymous() {
             return Err(WebError::unauthorized("sign in to change this"));
         }
-        forgery::require_own_page(&parts.headers, app.config.public_url.as_ref())?;
+        csrf::require_own_page(&parts.headers, app.config.public_url.as_ref())?;
     }
     match need {
         Need::Nothing | Need::Door => Ok(()),
@@ -139,7 +139,7 @@ async fn permit(
             shut_out.map_or(Ok(()), Err)
         }
         Need::Scope(scope) => {
-            let Ok(here) = Here::from_request_parts(parts, app).await;
+            let Ok(here) = RequestContext::from_request_parts(parts, app).await;
             match here.project() {
                 Ok(project) if caller.may(scope, &project, &app.config) => Ok(()),
                 project if scope == TokenScope::Read => {

@@ -2,12 +2,12 @@
 
 mod caller;
 pub mod cookies;
-mod forgery;
+mod csrf;
 mod guard;
 pub mod oauth;
 mod oidc;
 pub mod pull_uploads;
-mod rates;
+mod rate_limit;
 mod routes;
 pub mod secrets;
 pub mod sessions;
@@ -39,10 +39,10 @@ pub struct Access {
     /// Unset, reading is open only to direct requests on loopback.
     reading: Option<Reading>,
     /// Whoever reads by being on this machine may also use the forms.
-    is_throwaway: bool,
+    is_temporary: bool,
     tokens: tokens::Tokens,
     issuers: oidc::Issuers,
-    rates: rates::Rates,
+    rates: rate_limit::RateLimiter,
 }
 
 impl Access {
@@ -64,8 +64,8 @@ impl Access {
         Ok((with(admin_hash), is_new.then_some(token)))
     }
 
-    pub fn throwaway(self) -> Self {
-        Self { is_throwaway: true, ..self }
+    pub fn temporary(self) -> Self {
+        Self { is_temporary: true, ..self }
     }
 
     fn is_admin(&self, hash: &str) -> bool {

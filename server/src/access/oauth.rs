@@ -19,9 +19,9 @@ use super::caller::User;
 use crate::client;
 use crate::config::Config;
 use crate::forge::{Repository, variable};
-use crate::http::{App, Here, WebError, WebResult};
+use crate::http::{App, RequestContext, WebError, WebResult};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const REPOSITORIES_AT_ONCE: usize = 8;
 
 #[derive(Debug, Deserialize)]
@@ -57,7 +57,7 @@ pub fn configured(app: &App) -> WebResult<&SignInConfig> {
     })
 }
 
-fn callback(here: &Here) -> String {
+fn callback(here: &RequestContext) -> String {
     format!("{}/-/sign-in/callback", here.origin)
 }
 
@@ -97,7 +97,12 @@ impl SignInConfig {
     }
 
     /// The forge's page that asks the user. Only who holds `verifier` can use the code that it gives.
-    pub fn consent_url(&self, here: &Here, state: &str, verifier: &str) -> WebResult<String> {
+    pub fn consent_url(
+        &self,
+        here: &RequestContext,
+        state: &str,
+        verifier: &str,
+    ) -> WebResult<String> {
         self.client_secret()?;
         // A GitHub App's permissions are its own, and it takes no scopes.
         let least = if self.forge == Forge::Gitea { "read:user read:repository" } else { "" };
@@ -113,7 +118,12 @@ impl SignInConfig {
         Ok(format!("{}/login/oauth/authorize?{query}", self.site()))
     }
 
-    pub async fn redeem(&self, here: &Here, code: &str, verifier: &str) -> WebResult<ForgeTokens> {
+    pub async fn redeem(
+        &self,
+        here: &RequestContext,
+        code: &str,
+        verifier: &str,
+    ) -> WebResult<ForgeTokens> {
         self.exchange(&[
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -152,7 +162,7 @@ impl SignInConfig {
 
     /// Fails where the reply says nothing about the user.
     async fn send(&self, request: RequestBuilder) -> WebResult<Response> {
-        let request = request.header(header::ACCEPT, "application/json").timeout(PATIENCE);
+        let request = request.header(header::ACCEPT, "application/json").timeout(TIMEOUT);
         let sent = request.send().await;
         let reply = sent.map_err(|error| self.away(anyhow::Error::from(error).root_cause()))?;
         let is_spent = reply.headers().get("x-ratelimit-remaining").is_some_and(|left| left == "0");

@@ -13,7 +13,7 @@ use super::caller::{Identity, User};
 use super::cookies::{SESSION, SetCookie};
 use super::oauth::{ForgeTokens, SignInConfig};
 use super::{oauth, secrets, tokens};
-use crate::http::{App, Here, WebError, WebResult, now};
+use crate::http::{App, RequestContext, WebError, WebResult, now};
 
 const LIFETIME_MS: i64 = 7 * DAY_MS;
 /// How long others leave a session to the request that asks the forge, in case its server dies.
@@ -42,7 +42,7 @@ impl Session {
         secrets::seal(cookie, serde_json::to_vec(self).expect("it is strings and numbers"))
     }
 
-    async fn begin(self, app: &App, here: &Here) -> WebResult<SetCookie> {
+    async fn begin(self, app: &App, here: &RequestContext) -> WebResult<SetCookie> {
         let (cookie, now) = (secrets::new_secret(), now());
         let (hash, sealed) = (secrets::hash(&cookie), self.seal(&cookie));
         app.store.begin_session(&hash, &sealed, now, now.plus_ms(LIFETIME_MS)).await?;
@@ -67,7 +67,11 @@ impl ForgeSession {
     }
 }
 
-pub async fn begin_with_token(app: &App, here: &Here, token: &str) -> WebResult<SetCookie> {
+pub async fn begin_with_token(
+    app: &App,
+    here: &RequestContext,
+    token: &str,
+) -> WebResult<SetCookie> {
     if let Identity::Token(token) = tokens::identify(app, token).await?
         && token
             .scopes
@@ -79,7 +83,11 @@ pub async fn begin_with_token(app: &App, here: &Here, token: &str) -> WebResult<
     Session::Token(token.into()).begin(app, here).await
 }
 
-pub async fn begin_with_forge(app: &App, here: &Here, tokens: ForgeTokens) -> WebResult<SetCookie> {
+pub async fn begin_with_forge(
+    app: &App,
+    here: &RequestContext,
+    tokens: ForgeTokens,
+) -> WebResult<SetCookie> {
     let forge = oauth::configured(app)?;
     let mut session = ForgeSession {
         site: forge.site(),
@@ -92,7 +100,7 @@ pub async fn begin_with_forge(app: &App, here: &Here, tokens: ForgeTokens) -> We
     Session::Forge(session).begin(app, here).await
 }
 
-pub async fn end(app: &App, here: &Here, headers: &HeaderMap) -> WebResult<SetCookie> {
+pub async fn end(app: &App, here: &RequestContext, headers: &HeaderMap) -> WebResult<SetCookie> {
     if let Some(cookie) = SESSION.get(headers) {
         app.store.end_session(&secrets::hash(&cookie)).await?;
     }

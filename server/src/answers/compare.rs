@@ -139,7 +139,7 @@ impl Scope {
             };
         let mut runs = self
             .scheduled_runs(
-                start.map_or(self.findings.ledger.start, |start| start.plus_ms(-DAY_MS)),
+                start.map_or(self.analysis.history_window.start, |start| start.plus_ms(-DAY_MS)),
             )
             .await?;
         // A build belongs to the day on which it began, however late its last job or re-run.
@@ -188,7 +188,7 @@ impl Scope {
         }
         let mut found = Vec::new();
         let mut jobs =
-            Vec::from_iter(jobs.into_iter().filter(|&(job, _)| !self.findings.is_summary(job)));
+            Vec::from_iter(jobs.into_iter().filter(|&(job, _)| !self.analysis.is_summary(job)));
         jobs.sort_by_key(|&(job, _)| (&self.jobs[job].target, &self.jobs[job].name));
         for (job, mut sides) in jobs {
             // A nightly runs more than a push, so like is compared with like wherever both sides have it.
@@ -214,7 +214,7 @@ impl Scope {
         [before, after]: &[Vec<&Run>; 2],
         is_unlike: bool,
     ) -> WebResult<Vec<Difference>> {
-        let memo = &self.app.dockets.of(self.project.id).changes;
+        let memo = &self.app.caches.of(self.project.id).changes;
         let changed =
             memo.get(self.version(&[before, after]), self.changed_tests(before, after)).await?;
         let is_whole = |runs: &[&Run]| {
@@ -224,7 +224,7 @@ impl Scope {
         let cause = |test: TestId| {
             after
                 .iter()
-                .filter_map(|run| self.findings.reason(run, Subject::Test(test)))
+                .filter_map(|run| self.analysis.reason(run, Subject::Test(test)))
                 .map(Reason::cause)
                 .min()
         };
@@ -251,10 +251,10 @@ impl Scope {
         if has_no_tests || has_crashed(before) || has_crashed(after) {
             let (was, is) = (failed(before), failed(after));
             let cause = self
-                .findings
+                .analysis
                 .failures(after.iter().copied())
                 .iter()
-                .filter(|failure| failure.row.is_none())
+                .filter(|failure| failure.result.is_none())
                 .map(Failure::cause)
                 .min();
             let change = changes::change(was, is);
@@ -300,19 +300,19 @@ impl Scope {
             .filter(|changed| changed.change == Change::Slower)
             .map(|changed| changed.test)
             .collect();
-        let placed = before
+        let indexed = before
             .iter()
-            .find_map(|run| self.findings.index_of(run))
-            .map(|run| &self.findings.runs()[run]);
-        let Some(placed) = placed.filter(|_| !slower.is_empty()) else { return Ok(()) };
+            .find_map(|run| self.analysis.index_of(run))
+            .map(|run| &self.analysis.runs()[run]);
+        let Some(indexed) = indexed.filter(|_| !slower.is_empty()) else { return Ok(()) };
         let lane = self
-            .findings
-            .lanes(placed.branch)
-            .filter(|&(lane, _)| lane == placed.lane)
+            .analysis
+            .lanes(indexed.branch)
+            .filter(|&(lane, _)| lane == indexed.lane)
             .flat_map(|(_, runs)| runs);
         let earlier: Vec<RunId> = lane
-            .filter(|&&(position, _)| position <= placed.position)
-            .map(|&(_, run)| self.findings.run(run).id)
+            .filter(|&&(position, _)| position <= indexed.position)
+            .map(|&(_, run)| self.analysis.run(run).id)
             .collect();
         let recent = &earlier[earlier.len().saturating_sub(RUNS_OF_BASELINE * before.len())..];
         let results = self.store().results_of(recent, &slower).await?;

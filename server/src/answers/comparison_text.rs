@@ -12,11 +12,11 @@ use steady_core::verdict::changes::Change;
 use super::{Difference, Scope, Side};
 use crate::http::WebResult;
 
-const MOST_LINES: usize = 30;
+const MAX_LINES: usize = 30;
 
 /// The differences on one target.
 #[derive(Default)]
-pub struct Tally {
+pub struct TargetChanges {
     pub changes: BTreeMap<Change, usize>,
     /// The jobs that gave results on one side only.
     pub one_sided: BTreeSet<JobId>,
@@ -69,22 +69,26 @@ pub fn summary(differences: &[Difference]) -> String {
 
 impl Scope {
     /// Each target that either side ran on.
-    pub fn tallies(&self, sides: [&Side; 2], differences: &[Difference]) -> Vec<(&Target, Tally)> {
-        let mut targets: BTreeMap<&Target, Tally> = sides
+    pub fn tallies(
+        &self,
+        sides: [&Side; 2],
+        differences: &[Difference],
+    ) -> Vec<(&Target, TargetChanges)> {
+        let mut targets: BTreeMap<&Target, TargetChanges> = sides
             .iter()
             .flat_map(|side| &side.runs)
-            .map(|run| (self.target_of(run), Tally::default()))
+            .map(|run| (self.target_of(run), TargetChanges::default()))
             .collect();
         for found in differences {
-            let tally = targets.entry(&self.jobs[found.job].target).or_default();
+            let totals = targets.entry(&self.jobs[found.job].target).or_default();
             match found.is_telling() {
-                true => *tally.changes.entry(found.change).or_default() += 1,
-                false => drop(tally.one_sided.insert(found.job)),
+                true => *totals.changes.entry(found.change).or_default() += 1,
+                false => drop(totals.one_sided.insert(found.job)),
             }
         }
         let mut targets = Vec::from_iter(targets);
-        targets.sort_by_cached_key(|(target, tally)| {
-            (!tally.changes.contains_key(&Change::Broke), target.order())
+        targets.sort_by_cached_key(|(target, totals)| {
+            (!totals.changes.contains_key(&Change::Broke), target.order())
         });
         targets
     }
@@ -110,11 +114,11 @@ impl Scope {
             names.join(" | "),
             "--:|".repeat(names.len() + 1)
         );
-        for (target, tally) in self.tallies([from, to], differences) {
+        for (target, totals) in self.tallies([from, to], differences) {
             let counts = Change::ALL
                 .iter()
-                .map(|change| tally.changes.get(change).copied().unwrap_or(0))
-                .chain([tally.one_sided.len()]);
+                .map(|change| totals.changes.get(change).copied().unwrap_or(0))
+                .chain([totals.one_sided.len()]);
             let _ = writeln!(
                 text,
                 "| {} | {} |",
@@ -125,7 +129,7 @@ impl Scope {
         let telling: Vec<&Difference> =
             differences.iter().filter(|found| found.is_telling()).collect();
         for alike in telling.chunk_by(|a, b| a.change == b.change) {
-            let shown = &alike[..alike.len().min(MOST_LINES)];
+            let shown = &alike[..alike.len().min(MAX_LINES)];
             let tests = self
                 .tests(Vec::from_iter(shown.iter().filter_map(|found| Some(found.test?.test))))
                 .await?;

@@ -69,7 +69,7 @@ impl Scope {
             self.config().requirements().requires_run(run, &self.jobs)
         };
         let mut failures =
-            self.findings.failures(targets.iter().flat_map(TargetHealth::runs).filter(is_required));
+            self.analysis.failures(targets.iter().flat_map(TargetHealth::runs).filter(is_required));
         failures.retain(|failure| {
             matches!(failure.cause(), Cause::New | Cause::BrokenOnBase) && !failure.is_summary()
         });
@@ -78,22 +78,25 @@ impl Scope {
             .await?;
         let mut grouped = BTreeMap::<_, Vec<&Failure<'_>>>::new();
         for failure in &failures {
-            let owner = self.owner(failure.row.map(|row| &tests[row.test]), failure.run.job);
+            let owner = self.owner(failure.result.map(|row| &tests[row.test]), failure.run.job);
             grouped.entry((self.target_of(failure.run), owner)).or_default().push(failure);
         }
         let concern =
             |((target, owner), failures): ((&'a Target, Option<&'a str>), Vec<&Failure<'_>>)| {
                 let name = |failure: &&Failure<'_>| {
-                    shorten(failure.row.map_or(&failure.run.name, |row| &tests[row.test].name), 80)
+                    shorten(
+                        failure.result.map_or(&failure.run.name, |row| &tests[row.test].name),
+                        80,
+                    )
                 };
                 let (names, first) =
                     (Vec::from_iter(BTreeSet::from_iter(failures.iter().map(name))), failures[0]);
                 let commit = self
-                    .findings
-                    .ledger
-                    .folios
+                    .analysis
+                    .history_window
+                    .by_commit
                     .get(&first.run.commit)
-                    .map(|folio| format!("/commits/{}", folio.commit.sha));
+                    .map(|commit_runs| format!("/commits/{}", commit_runs.commit.sha));
                 Concern {
                     event: AlertEvent::BranchBroken,
                     key: format!("broken {branch}"),
@@ -131,7 +134,7 @@ impl Scope {
                     at: period
                         .dirty
                         .last()
-                        .map_or(period.from, |&run| self.findings.run(run).active_at),
+                        .map_or(period.from, |&run| self.analysis.run(run).active_at),
                     target,
                     owners: owners.clone(),
                 }),
@@ -160,13 +163,13 @@ impl Scope {
         let since = |flaking: &steady_core::analysis::Flaking<'_>| {
             flaking.lanes.iter().filter_map(|lane| lane.flaky_since).min()
         };
-        let (mut all, lately) = (self.findings.flaking(branch), self.window(NEW_FOR_DAYS).start());
-        let is_old = |run| self.findings.run(run).at < lately;
+        let (mut all, lately) = (self.analysis.flaking(branch), self.window(NEW_FOR_DAYS).start());
+        let is_old = |run| self.analysis.run(run).at < lately;
         let old: BTreeSet<Result<TestId, JobId>> = all
             .iter()
             .filter(|flaking| {
                 since(flaking).is_some_and(is_old)
-                    || flaking.first_flake_at() < Some(self.findings.ledger.start)
+                    || flaking.first_flake_at() < Some(self.analysis.history_window.start)
             })
             .map(|flaking| flaking.test.ok_or(flaking.job))
             .collect();
@@ -192,7 +195,7 @@ impl Scope {
                     on_targets([&job.target])
                 ),
                 page: test.map_or("/flaky".into(), |_| format!("/tests/{id}")),
-                at: self.findings.run(since(flaking)?).active_at,
+                at: self.analysis.run(since(flaking)?).active_at,
                 target: &job.target,
                 owners: self.owner(test, flaking.job).into_iter().collect(),
             })

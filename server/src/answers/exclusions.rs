@@ -49,12 +49,12 @@ impl Scope {
             self.tests(Vec::from_iter(quarantines.iter().map(|held| held.test))).await?;
 
         let (mut dropped, mut left_in, mut undecided) = (Vec::new(), Vec::new(), Vec::new());
-        let branch = self.findings.branch(&self.default_branch);
+        let branch = self.analysis.branch(&self.default_branch);
         for test in BTreeSet::from_iter(quarantines.iter().map(|held| held.test)) {
             let is_off = |target: &Target| {
                 quarantines.iter().any(|held| held.test == test && held.place.holds_on(target))
             };
-            let record = self.findings.record(branch, test);
+            let record = self.analysis.record(branch, test);
             let runs_on = record.jobs.iter().map(|job| &self.jobs[job.lane.job].target);
             let mut targets = Vec::from_iter(runs_on.filter(|target| likely.contains(target)));
             if targets.is_empty() {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use foldhash::HashMap;
-use steady_core::analysis::{Placed, Row};
+use steady_core::analysis::{FailedResult, IndexedRun};
 use steady_core::digest::Digest;
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::signature::Signature;
@@ -14,17 +14,17 @@ use super::Scope;
 use crate::http::WebResult;
 
 /// A search reads so many distinct texts, newest first, and one of every group besides.
-pub const MOST_TEXTS_SEARCHED: usize = 20_000;
+pub const MAX_TEXTS_SEARCHED: usize = 20_000;
 const TEXTS_PER_QUERY: usize = 1000;
 
 pub struct Group<'a> {
     pub signature: Signature,
     /// Newest first, and never empty.
-    pub failures: Vec<(&'a Placed, &'a Row)>,
+    pub failures: Vec<(&'a IndexedRun, &'a FailedResult)>,
 }
 
 impl<'a> Group<'a> {
-    pub fn latest(&self) -> (&'a Placed, &'a Row) {
+    pub fn latest(&self) -> (&'a IndexedRun, &'a FailedResult) {
         self.failures[0]
     }
 
@@ -36,7 +36,7 @@ impl<'a> Group<'a> {
         self.failures.iter().map(|(_, row)| row.test).collect()
     }
 
-    pub fn by_run(&self) -> impl Iterator<Item = &[(&'a Placed, &'a Row)]> {
+    pub fn by_run(&self) -> impl Iterator<Item = &[(&'a IndexedRun, &'a FailedResult)]> {
         self.failures.chunk_by(|a, b| std::ptr::eq(a.0, b.0))
     }
 
@@ -63,10 +63,13 @@ impl Scope {
         text: &str,
     ) -> WebResult<Vec<Group<'_>>> {
         let jobs: HashSet<&JobId> = jobs.iter().collect();
-        let runs = self.findings.runs().iter().rev().take_while(|placed| placed.run().at >= since);
-        let runs = runs.filter(|placed| placed.is_evidence() && jobs.contains(&placed.lane.job));
+        let runs =
+            self.analysis.runs().iter().rev().take_while(|indexed| indexed.run().at >= since);
+        let runs = runs.filter(|indexed| indexed.is_evidence() && jobs.contains(&indexed.lane.job));
         let mut failures: Vec<_> = runs
-            .flat_map(|placed| placed.entry.rows.iter().map(move |row| (placed, row)))
+            .flat_map(|indexed| {
+                indexed.summary.failed_results.iter().map(move |row| (indexed, row))
+            })
             .collect();
         if !text.is_empty() {
             let holding = self.texts_holding(&failures, &text.to_lowercase()).await?;
@@ -86,12 +89,12 @@ impl Scope {
 
     async fn texts_holding(
         &self,
-        newest_first: &[(&Placed, &Row)],
+        newest_first: &[(&IndexedRun, &FailedResult)],
         text: &str,
     ) -> WebResult<HashSet<Digest>> {
         let (mut keys, mut signatures) = (HashSet::new(), HashSet::new());
         for (_, row) in newest_first {
-            if signatures.insert(row.signature) || keys.len() < MOST_TEXTS_SEARCHED {
+            if signatures.insert(row.signature) || keys.len() < MAX_TEXTS_SEARCHED {
                 keys.insert(row.text);
             }
         }

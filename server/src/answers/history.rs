@@ -4,14 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
-use steady_core::analysis::{Dark, Dimming, Folio, InJob, Ledger, Runner};
+use steady_core::analysis::{
+    CommitRuns, CoverageGap, GapKind, HistoryWindow, Runner, TestJobStatus,
+};
 use steady_core::model::commit::Commit;
 use steady_core::model::enums::{Health, RunnerState, TestState};
 use steady_core::model::ids::{CommitId, JobId, Sha};
 use steady_core::model::run::Run;
 use steady_core::model::target::Target;
 use steady_core::model::target_coverage;
-use steady_core::model::target_coverage::Testedness;
+use steady_core::model::target_coverage::TargetCoverage;
 use steady_core::model::time::Time;
 use steady_core::verdict::health;
 use steady_core::verdict::health::JobHealth;
@@ -26,13 +28,13 @@ const HEALTH_DAYS: usize = 30;
 const STALE_DAYS: usize = 3;
 /// A flaky test makes its target flaky for so long after a flake.
 const FLAKY_DAYS: usize = 7;
-const MOST_OLDER_RUNS: usize = 500;
-const MOST_OLDER_RESULTS: usize = 2_000_000;
+const MAX_OLDER_RUNS: usize = 500;
+const MAX_OLDER_RESULTS: usize = 2_000_000;
 /// How many commits a `health_history` holds without a gap.
 pub const RECENT_COMMITS: usize = 24;
 
 #[derive(Clone)]
-pub struct CommitRuns {
+pub struct TestedCommit {
     pub commit: Commit,
     /// Every attempt.
     pub runs: Vec<Run>,
@@ -41,7 +43,7 @@ pub struct CommitRuns {
 }
 
 /// Newest commit first.
-pub struct History(pub Vec<CommitRuns>);
+pub struct History(pub Vec<TestedCommit>);
 
 pub struct TargetHealth<'a> {
     pub target: &'a Target,
@@ -52,7 +54,7 @@ pub struct TargetHealth<'a> {
     pub bad_runners: Vec<&'a Runner>,
     /// How many flaky tests and jobs have flaked here lately.
     pub flaky: usize,
-    pub dark: Vec<Dark<'a>>,
+    pub dark: Vec<CoverageGap<'a>>,
 }
 
 impl<'a> TargetHealth<'a> {
@@ -89,7 +91,7 @@ impl History {
     }
 
     /// The newest `count` commits, oldest first, as strips show them.
-    pub fn recent(&self, count: usize) -> Vec<&CommitRuns> {
+    pub fn recent(&self, count: usize) -> Vec<&TestedCommit> {
         self.0.iter().take(count).rev().collect()
     }
 
@@ -111,7 +113,7 @@ impl Scope {
 
     /// The commit that the route's `{sha}` names, with its runs; those of one `branch` or `pr` if
     /// the query names one.
-    pub async fn named_commit(&self) -> WebResult<CommitRuns> {
+    pub async fn named_commit(&self) -> WebResult<TestedCommit> {
         let commit = self.commit(&self.here.segment("sha")?).await?;
         self.commit_runs(commit, self.here.parsed("pr")?, self.here.get("branch")).await
     }
@@ -122,9 +124,9 @@ impl Scope {
         commit: Commit,
         pr: Option<u32>,
         branch: Option<&str>,
-    ) -> WebResult<CommitRuns> {
+    ) -> WebResult<TestedCommit> {
         let runs = self.runs_of_commits(&[commit.id], branch).await?;
-        let all = CommitRuns { commit, runs, pushed_at: None };
+        let all = TestedCommit { commit, runs, pushed_at: None };
         let Some(number) = pr else { return Ok(all) };
         let pull = self.store().pull(self.project.id, number).await?;
         Ok(self.for_pull(&all, number, pull.as_ref()))
@@ -146,26 +148,26 @@ impl Scope {
         commits: &[CommitId],
         branch: Option<&str>,
     ) -> WebResult<Vec<Run>> {
-        let folios = &self.findings.ledger.folios;
+        let by_commit = &self.analysis.history_window.by_commit;
         let (recent, others): (Vec<CommitId>, Vec<CommitId>) =
-            commits.iter().partition(|commit| folios.contains_key(commit));
-        let (docket, mut stored) = (self.app.dockets.of(self.project.id), Vec::new());
+            commits.iter().partition(|commit| by_commit.contains_key(commit));
+        let (cache, mut stored) = (self.app.caches.of(self.project.id), Vec::new());
         for (commit, revision) in self.store().commit_revisions(&others).await? {
             let read = async { Ok(self.store().runs_of_commit(commit).await?) };
             let version = FixedState::default().hash_one((commit, revision));
-            stored.push(docket.unjudged_runs.get(Some(version), read).await?);
+            stored.push(cache.unjudged_runs.get(Some(version), read).await?);
         }
         let is_wanted =
             |run: &&Run| branch.is_none() || run.history() == branch || run.history() == Some("");
         let judged =
-            recent.iter().flat_map(|commit| &folios[commit].entries).map(|entry| &entry.run);
+            recent.iter().flat_map(|commit| &by_commit[commit].summaries).map(|entry| &entry.run);
         let all = stored.iter().flat_map(|runs| runs.iter()).chain(judged);
         Ok(all.filter(is_wanted).cloned().collect())
     }
 
     /// From the findings if they reach back far enough.
     pub async fn runs(&self, query: RunQuery<'_>) -> WebResult<Vec<Run>> {
-        if query.since < self.findings.ledger.start {
+        if query.since < self.analysis.history_window.start {
             return Ok(self.store().runs(query).await?);
         }
         let jobs: HashSet<&JobId> = query.jobs.iter().collect();
@@ -176,10 +178,10 @@ impl Scope {
                 && query.branch.is_none_or(|branch| run.history() == Some(branch))
         };
         Ok(self
-            .findings
+            .analysis
             .runs()
             .iter()
-            .map(|placed| placed.run())
+            .map(|indexed| indexed.run())
             .filter(is_wanted)
             .cloned()
             .collect())
@@ -195,7 +197,7 @@ impl Scope {
         for run in self.runs_of_commits(&ids, branch).await? {
             runs.entry(run.commit).or_default().push(run);
         }
-        let with_runs = |commit: Commit| CommitRuns {
+        let with_runs = |commit: Commit| TestedCommit {
             runs: runs.remove(&commit.id).unwrap_or_default(),
             commit,
             pushed_at: None,
@@ -217,17 +219,17 @@ impl Scope {
     pub async fn recent_history(&self, branch: Option<&str>, limit: u32) -> WebResult<History> {
         let query = CommitQuery { branch, limit, ..CommitQuery::default() };
         let mut commits = self.store().commits(self.project.id, query).await?;
-        let Ledger { folios, start, .. } = &self.findings.ledger;
+        let HistoryWindow { by_commit, start, .. } = &self.analysis.history_window;
         let is_recent =
-            |commit: &&Commit| commit.sort_at >= *start || folios.contains_key(&commit.id);
+            |commit: &&Commit| commit.sort_at >= *start || by_commit.contains_key(&commit.id);
         let recent = commits.iter().take_while(is_recent).count();
-        let fitting = |Folio { entries, .. }: &Folio| {
+        let fitting = |CommitRuns { summaries: entries, .. }: &CommitRuns| {
             let results: usize =
                 entries.iter().map(|entry| entry.run.counts.tests() as usize).sum();
-            (MOST_OLDER_RUNS / entries.len().max(1)).min(MOST_OLDER_RESULTS / results.max(1))
+            (MAX_OLDER_RUNS / entries.len().max(1)).min(MAX_OLDER_RESULTS / results.max(1))
         };
-        let judged = commits[..recent].iter().filter_map(|commit| folios.get(&commit.id));
-        commits.truncate(recent + judged.map(fitting).min().unwrap_or(MOST_OLDER_RUNS));
+        let judged = commits[..recent].iter().filter_map(|commit| by_commit.get(&commit.id));
+        commits.truncate(recent + judged.map(fitting).min().unwrap_or(MAX_OLDER_RUNS));
         self.with_runs(commits, branch).await
     }
 
@@ -242,7 +244,7 @@ impl Scope {
         // A branch that has gone quiet keeps its last health, however busy the others are.
         let mut window = self.window(HEALTH_DAYS);
         window.end = newest.first().map_or(window.end, |commit| commit.sort_at.min(window.end));
-        let mut ids = match self.findings.deciding_commits(branch).filter(|ids| !ids.is_empty()) {
+        let mut ids = match self.analysis.deciding_commits(branch).filter(|ids| !ids.is_empty()) {
             Some(ids) => ids,
             None => {
                 self.store().deciding_commits(&self.jobs_on(""), branch, window.start()).await?
@@ -261,10 +263,10 @@ impl Scope {
     pub fn health<'a>(&'a self, history: &'a History, branch: &str) -> Vec<TargetHealth<'a>> {
         let mut by_target = HashMap::<&Target, Vec<JobHealth<'_>>>::new();
         let commits = history.0.iter().map(|commit| &commit.runs[..]);
-        let tracked = self.findings.tracked(branch);
+        let tracked = self.analysis.tracked(branch);
         let is_removed = |job: &JobHealth<'_>| {
             tracked.is_some_and(|branch| {
-                self.findings.removed_by(branch, job.job, job.runs[0].is_scheduled()).is_some()
+                self.analysis.removed_by(branch, job.job, job.runs[0].is_scheduled()).is_some()
             })
         };
         for job in health::job_health(commits, |runs| self.blame(runs))
@@ -275,40 +277,43 @@ impl Scope {
         }
         let mut flaky = HashMap::<&Target, HashSet<_>>::new();
         let lately = self.window(FLAKY_DAYS).start();
-        for (subject, record) in self.findings.records(self.findings.branch(branch)) {
-            let is_active = |job: &&InJob| {
+        for (subject, record) in self.analysis.records(self.analysis.branch(branch)) {
+            let is_active = |job: &&TestJobStatus| {
                 job.state == TestState::Flaky
-                    && job.flakes.last().is_some_and(|hit| self.findings.run(hit.run).at >= lately)
+                    && job
+                        .flakes
+                        .last()
+                        .is_some_and(|event| self.analysis.run(event.run).at >= lately)
             };
             for job in record.jobs.iter().filter(is_active) {
                 flaky.entry(&self.jobs[job.lane.job].target).or_default().insert(subject);
             }
         }
-        let darkness = tracked
-            .map(|branch| self.findings.darkness(branch, self.now, self.patience_ms()))
+        let coverage_gaps = tracked
+            .map(|branch| self.analysis.coverage_gaps(branch, self.now, self.wait_ms()))
             .unwrap_or_default();
         let judge = |(target, job_ids): (&'a Target, _)| {
-            let mut dark: Vec<Dark<'_>> =
-                darkness.iter().filter(|dark| dark.target == target).cloned().collect();
+            let mut dark: Vec<CoverageGap<'_>> =
+                coverage_gaps.iter().filter(|dark| dark.target == target).cloned().collect();
             let jobs = by_target.remove(target).unwrap_or_default();
-            let runners = self.findings.runners().iter();
+            let runners = self.analysis.runners().iter();
             let bad_runners: Vec<_> = runners
                 .filter(|runner| runner.state() == RunnerState::Bad && runner.target == *target)
                 .collect();
             let flaky = flaky.get(target).map_or(0, HashSet::len);
             let tested = target_coverage::of(jobs.iter().flat_map(|job| &job.runs).copied());
-            let is_built_only = target.device.is_some() && tested == Testedness::BuiltOnly;
+            let is_built_only = target.device.is_some() && tested == TargetCoverage::BuiltOnly;
             let newest = jobs
                 .iter()
                 .flat_map(|job| &job.runs)
-                .filter_map(|run| self.findings.index_of(run))
+                .filter_map(|run| self.analysis.index_of(run))
                 .max();
             if let (true, Some(run)) = (is_built_only && dark.is_empty(), newest) {
-                let is_built = |entry: &&CommitRuns| {
+                let is_built = |entry: &&TestedCommit| {
                     entry.runs.iter().any(|run| self.target_of(run) == target)
                 };
-                let how = Dimming::BuiltOnly { commits: history.0.iter().filter(is_built).count() };
-                dark.push(Dark { target, how, run, since: self.findings.run(run).at });
+                let how = GapKind::BuiltOnly { commits: history.0.iter().filter(is_built).count() };
+                dark.push(CoverageGap { target, how, run, since: self.analysis.run(run).at });
             }
             let is_dark = is_built_only || dark.iter().any(|dark| dark.how.leaves_it_untested());
             let health = match health::target_health(target, &jobs) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use steady_core::analysis::Revivals;
+use steady_core::analysis::PassingAgain;
 use steady_core::expectations;
 use steady_core::expectations::imported::ListEntry;
 use steady_core::expectations::{Expectation, Format, Kind, Matcher, Sheet};
@@ -42,11 +42,11 @@ pub struct ListedTest {
 pub struct SwitchedOff<'a> {
     pub listed: &'a ListedTest,
     /// One for each target asked about, where some entry holds or may.
-    pub targets: Vec<Option<Standing<'a>>>,
+    pub targets: Vec<Option<ListStatus<'a>>>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Standing<'a> {
+pub enum ListStatus<'a> {
     Off(&'a ListEntry),
     /// On so many commits in a row.
     PassesAgain(&'a ListEntry, usize),
@@ -75,7 +75,7 @@ impl ListedTest {
 
 impl SwitchedOff<'_> {
     pub fn passes_again(&self) -> bool {
-        self.targets.iter().any(|standing| matches!(standing, Some(Standing::PassesAgain(..))))
+        self.targets.iter().any(|standing| matches!(standing, Some(ListStatus::PassesAgain(..))))
     }
 }
 
@@ -160,8 +160,8 @@ impl Scope {
         let Some(import) = self.store().latest_import(self.project.id).await? else {
             return Ok(Arc::default());
         };
-        let docket = self.app.dockets.of(self.project.id);
-        let mut cached = docket.lists.0.lock().await;
+        let cache = self.app.caches.of(self.project.id);
+        let mut cached = cache.lists.0.lock().await;
         if let Some((from, tests, lists)) = &*cached
             && (*from, *tests) == (import, self.project.test_count)
         {
@@ -177,8 +177,9 @@ impl Scope {
 
     /// The targets that have lately run tests: a list says nothing about a linter's.
     pub fn testing_targets(&self) -> Vec<&Target> {
-        let testing = self.findings.runs().iter().filter(|placed| placed.run().counts.tests() > 0);
-        let testing: foldhash::HashSet<_> = testing.map(|placed| placed.lane.job).collect();
+        let testing =
+            self.analysis.runs().iter().filter(|indexed| indexed.run().counts.tests() > 0);
+        let testing: foldhash::HashSet<_> = testing.map(|indexed| indexed.lane.job).collect();
         let targets = self.targets().into_iter();
         targets
             .filter(|(_, jobs)| jobs.iter().any(|job| testing.contains(job)))
@@ -188,29 +189,32 @@ impl Scope {
 
     /// Passes are those on the default branch, whose lists these are taken to be.
     pub fn switched_off<'a>(&self, lists: &'a Lists, targets: &[&Target]) -> Vec<SwitchedOff<'a>> {
-        let branch = self.findings.branch(&self.default_branch);
-        let revivals: Vec<_> =
-            targets.iter().map(|target| Revivals::new(&self.findings, branch, target)).collect();
+        let branch = self.analysis.branch(&self.default_branch);
+        let passing_again: Vec<_> = targets
+            .iter()
+            .map(|target| PassingAgain::new(&self.analysis, branch, target))
+            .collect();
         let mut conditions = Conditions::on(targets);
         let on_targets = |listed: &'a ListedTest| {
             let mut entries = Vec::from_iter(listed.entries.iter().map(|entry| &**entry));
             entries.sort_by_key(|entry| (entry.expectation.kind, entry.since()));
-            let mut standings = vec![None; targets.len()];
+            let mut statuses = vec![None; targets.len()];
             for entry in entries {
-                let can_revive = listed.is_reported && entry.expectation.kind != Kind::Flaky;
+                let can_pass_again = listed.is_reported && entry.expectation.kind != Kind::Flaky;
                 for (index, holds) in conditions.of(&entry.expectation).iter().enumerate() {
-                    standings[index] = match (standings[index], holds) {
-                        (None | Some(Standing::Unsure(_)), Some(true)) => {
-                            let streak = can_revive.then(|| revivals[index].streak(listed.test.id));
-                            let again = |commits| Standing::PassesAgain(entry, commits);
-                            Some(streak.flatten().map_or(Standing::Off(entry), again))
+                    statuses[index] = match (statuses[index], holds) {
+                        (None | Some(ListStatus::Unsure(_)), Some(true)) => {
+                            let streak =
+                                can_pass_again.then(|| passing_again[index].streak(listed.test.id));
+                            let again = |commits| ListStatus::PassesAgain(entry, commits);
+                            Some(streak.flatten().map_or(ListStatus::Off(entry), again))
                         }
-                        (None, None) => Some(Standing::Unsure(entry)),
+                        (None, None) => Some(ListStatus::Unsure(entry)),
                         (standing, _) => standing,
                     };
                 }
             }
-            SwitchedOff { listed, targets: standings }
+            SwitchedOff { listed, targets: statuses }
         };
         lists.tests.iter().map(on_targets).collect()
     }

@@ -12,7 +12,7 @@ use crate::http::WebResult;
 use crate::locking::lock;
 
 /// How much each of a memo's two generations holds, apart from what its items point to.
-const MOST_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 8 << 20;
 
 /// What has not been asked for in a whole generation is forgotten.
 pub struct Memo<T>(Mutex<Generations<T>>);
@@ -46,7 +46,7 @@ impl<T> Memo<T> {
             None => work.await?.into(),
         };
         let mut memo = lock(&self.0);
-        if memo.bytes > MOST_BYTES {
+        if memo.bytes > MAX_BYTES {
             (memo.old, memo.bytes) = (std::mem::take(&mut memo.young), 0);
         }
         memo.bytes += size_of_val(&*found) + 100;
@@ -58,8 +58,9 @@ impl<T> Memo<T> {
 impl Scope {
     /// Changes with the results or the standing of any run. `None` unless the findings know them all.
     pub fn version(&self, lists: &[&[&Run]]) -> Option<u64> {
-        let of_run =
-            |run: &&Run| Some((run.id, self.findings.entry(run)?.revision, run.standing.latest));
+        let of_run = |run: &&Run| {
+            Some((run.id, self.analysis.summary_of(run)?.revision, run.standing.latest))
+        };
         let versions: Vec<Vec<_>> =
             lists.iter().map(|runs| runs.iter().map(of_run).collect()).collect::<Option<_>>()?;
         Some(FixedState::default().hash_one(versions))

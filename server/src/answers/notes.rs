@@ -12,7 +12,7 @@ use url::Url;
 use super::Scope;
 use crate::http::{WebError, WebResult};
 
-const MOST_BYTES: usize = 2000;
+const MAX_BYTES: usize = 2000;
 
 impl Scope {
     /// By the public id of the test or the group.
@@ -40,9 +40,9 @@ impl Scope {
     ) -> WebResult<Saved> {
         let [note, issue_url] =
             [note, issue_url].map(|text| text.map(str::trim).filter(|text| !text.is_empty()));
-        if [note, issue_url].into_iter().flatten().any(|text| text.len() > MOST_BYTES) {
+        if [note, issue_url].into_iter().flatten().any(|text| text.len() > MAX_BYTES) {
             return Err(WebError::bad_request(format!(
-                "a note or a link is at most {MOST_BYTES} bytes; put the rest in the issue"
+                "a note or a link is at most {MAX_BYTES} bytes; put the rest in the issue"
             )));
         }
         let web_address = |text: &str| {
@@ -51,7 +51,7 @@ impl Scope {
                 WebError::bad_request("the issue's link must start with https:// or http://")
             })
         };
-        let note = note.map(|text| clean_text(text, 4 * MOST_BYTES));
+        let note = note.map(|text| clean_text(text, 4 * MAX_BYTES));
         let issue_url = issue_url.map(web_address).transpose()?;
         let author = Some(self.here.caller.name().into());
         let note = TriageNote { note, issue_url, author, at: self.now, version: 0 };

@@ -6,15 +6,15 @@ use steady_core::model::ids::CommitId;
 use steady_core::model::pull::Pull;
 use steady_core::model::run::Run;
 
-use super::{CommitRuns, Scope};
+use super::{Scope, TestedCommit};
 use crate::http::{WebError, WebResult};
 
 pub struct PullRuns {
     pub pull: Pull,
     /// Without the runs of other pulls.
-    pub head: CommitRuns,
+    pub head: TestedCommit,
     /// Newest first.
-    pub earlier: Vec<CommitRuns>,
+    pub earlier: Vec<TestedCommit>,
 }
 
 impl PullRuns {
@@ -54,12 +54,12 @@ impl Scope {
     /// A commit as a push of one pull. Every verdict on a pull starts here, so that all agree.
     pub(super) fn for_pull(
         &self,
-        all: &CommitRuns,
+        all: &TestedCommit,
         number: u32,
         pull: Option<&Pull>,
-    ) -> CommitRuns {
+    ) -> TestedCommit {
         let is_tracked =
-            |run: &Run| run.history().is_some_and(|branch| self.findings.settings.tracks(branch));
+            |run: &Run| run.history().is_some_and(|branch| self.analysis.settings.tracks(branch));
         let own = all
             .runs
             .iter()
@@ -68,7 +68,7 @@ impl Scope {
         let as_pulls =
             |run: &Run| Run { pr: run.pr.or(is_tracked(run).then_some(number)), ..run.clone() };
         let is_head = |pull: &&Pull| pull.pushes.first() == Some(&all.commit.id);
-        CommitRuns {
+        TestedCommit {
             commit: all.commit.clone(),
             runs: own.map(as_pulls).collect(),
             pushed_at: pull.filter(is_head).and_then(|pull| pull.updated_at),
@@ -79,7 +79,7 @@ impl Scope {
         let ids: Vec<CommitId> =
             pulls.iter().flat_map(|pull| pull.pushes.iter().take(most)).copied().collect();
         let history = self.with_runs(self.store().commits_by_id(&ids).await?, None).await?;
-        let by_id: HashMap<CommitId, &CommitRuns> =
+        let by_id: HashMap<CommitId, &TestedCommit> =
             history.0.iter().map(|entry| (entry.commit.id, entry)).collect();
         let with_runs = |pull: Pull| {
             let pushes = pull.pushes.iter().take(most).filter_map(|id| by_id.get(id));

@@ -6,8 +6,8 @@ use chrono::{NaiveDate, NaiveTime};
 use serde::Deserialize;
 use steady_core::analysis::calendar::date;
 use steady_core::digest::Digest;
-use steady_core::expectations::quarantine::{Change, Event, Quarantine, Wanted};
-use steady_core::expectations::{EVERYWHERE, Place};
+use steady_core::expectations::quarantine::{Quarantine, QuarantineEdit, QuarantineRecord, Wanted};
+use steady_core::expectations::{EVERYWHERE, TargetPattern};
 use steady_core::model::target::Target;
 use steady_core::model::test::Test;
 use steady_core::model::time::Time;
@@ -20,7 +20,7 @@ use toml::Spanned;
 use super::Scope;
 use crate::http::{WebError, WebResult};
 
-const MOST_CHARS: usize = 500;
+const MAX_CHARS: usize = 500;
 
 /// A quarantine as somebody wrote it.
 pub struct Terms {
@@ -57,8 +57,8 @@ fn quoted(text: &str) -> String {
 fn required(what: &str, text: &str) -> Result<String, String> {
     match text.trim() {
         "" => Err(format!("give {what}")),
-        text if text.chars().count() > MOST_CHARS => {
-            Err(format!("{what} is at most {MOST_CHARS} characters"))
+        text if text.chars().count() > MAX_CHARS => {
+            Err(format!("{what} is at most {MAX_CHARS} characters"))
         }
         text => Ok(clean_name(&mask(text)).into()),
     }
@@ -103,12 +103,12 @@ impl Scope {
     }
 
     /// The target whose id a place is.
-    pub fn target_at(&self, place: &Place) -> Option<&Target> {
+    pub fn target_at(&self, place: &TargetPattern) -> Option<&Target> {
         self.jobs.iter().map(|(_, job)| &job.target).find(|target| target.id() == place.as_str())
     }
 
     /// A place in words, also where it is an id.
-    pub fn place_words(&self, place: &Place) -> String {
+    pub fn place_words(&self, place: &TargetPattern) -> String {
         let words = |target: &Target| {
             format!("{} {}", target.title(), target.details().replace(" · ", " "))
         };
@@ -133,11 +133,12 @@ impl Scope {
         let (reason, owner) =
             (required("a reason", &terms.reason)?, required("an owner", &terms.owner)?);
         let expires = terms.expires.as_deref().map(expiry).transpose()?;
-        let places = BTreeSet::from_iter(terms.places.iter().map(|place| Place::new(place)));
+        let places =
+            BTreeSet::from_iter(terms.places.iter().map(|place| TargetPattern::new(place)));
         if places.is_empty() {
             return Err(format!("say where: choose a target, or `{EVERYWHERE}` for all"));
         }
-        let in_place = |place: Place| match self
+        let in_place = |place: TargetPattern| match self
             .jobs
             .iter()
             .any(|(_, job)| place.holds_on(&job.target))
@@ -153,14 +154,18 @@ impl Scope {
         places.into_iter().map(in_place).collect()
     }
 
-    async fn impose(&self, change: Change<'_>, wanted: &[Wanted]) -> WebResult<Vec<Event>> {
+    async fn impose(
+        &self,
+        change: QuarantineEdit<'_>,
+        wanted: &[Wanted],
+    ) -> WebResult<Vec<QuarantineRecord>> {
         self.change_quarantines(|current| change.impose(current, wanted)).await
     }
 
     async fn change_quarantines(
         &self,
-        decide: impl FnOnce(&[Quarantine]) -> Vec<Event>,
-    ) -> WebResult<Vec<Event>> {
+        decide: impl FnOnce(&[Quarantine]) -> Vec<QuarantineRecord>,
+    ) -> WebResult<Vec<QuarantineRecord>> {
         let events = self.store().change_quarantines(self.project.id, decide).await?;
         self.app.written.notify_one();
         Ok(events)
@@ -179,10 +184,11 @@ impl Scope {
     }
 
     /// Quarantines a test, or changes the terms where it is in quarantine already.
-    pub async fn quarantine(&self, terms: &Terms, by: &str) -> WebResult<Vec<Event>> {
+    pub async fn quarantine(&self, terms: &Terms, by: &str) -> WebResult<Vec<QuarantineRecord>> {
         let wanted = self.checked(terms).await?;
         self.refuse_past(&wanted)?;
-        self.impose(Change { by: &actor(self, by)?, at: self.now, file: None }, &wanted).await
+        self.impose(QuarantineEdit { by: &actor(self, by)?, at: self.now, file: None }, &wanted)
+            .await
     }
 
     /// The same for a form, which may change only the quarantine whose fingerprint it has `seen`.
@@ -193,7 +199,7 @@ impl Scope {
         seen: Option<Digest>,
     ) -> WebResult<()> {
         let mut wanted = self.checked(terms).await?;
-        let change = Change { by: &actor(self, by)?, at: self.now, file: None };
+        let change = QuarantineEdit { by: &actor(self, by)?, at: self.now, file: None };
         let mut outcome = Ok(());
         let decide = |current: &[Quarantine]| {
             outcome = wanted.iter_mut().try_for_each(|one| self.fit_to_current(one, current, seen));
@@ -235,13 +241,13 @@ impl Scope {
         places: &[String],
         reason: &str,
         by: &str,
-    ) -> WebResult<Vec<Event>> {
+    ) -> WebResult<Vec<QuarantineRecord>> {
         let test =
             find_test(&self.candidates(test).await?, test).map_err(WebError::bad_request)?.id;
-        let places = Vec::from_iter(places.iter().map(|place| Place::new(place)));
-        let change = Change { by: &actor(self, by)?, at: self.now, file: None };
+        let places = Vec::from_iter(places.iter().map(|place| TargetPattern::new(place)));
+        let change = QuarantineEdit { by: &actor(self, by)?, at: self.now, file: None };
         let is_meant = |held: &&Quarantine| {
-            let names = [held.place.clone(), Place::new(&self.place_words(&held.place))];
+            let names = [held.place.clone(), TargetPattern::new(&self.place_words(&held.place))];
             held.test == test
                 && (places.is_empty() || names.iter().any(|name| places.contains(name)))
         };
@@ -262,7 +268,7 @@ impl Scope {
         file: &str,
         text: &str,
         by: &str,
-    ) -> WebResult<(usize, Vec<Event>)> {
+    ) -> WebResult<(usize, Vec<QuarantineRecord>)> {
         let file = clean_name(file);
         let malformed = |offset: usize, why: &str| {
             let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
@@ -287,7 +293,7 @@ impl Scope {
                 wanted.push(one);
             }
         }
-        let change = Change { by: &actor(self, by)?, at: self.now, file: Some(&file) };
+        let change = QuarantineEdit { by: &actor(self, by)?, at: self.now, file: Some(&file) };
         Ok((wanted.len(), self.impose(change, &wanted).await?))
     }
 }

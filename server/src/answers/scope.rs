@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use steady_core::analysis::{Findings, WINDOW_DAYS};
+use steady_core::analysis::{Analysis, WINDOW_DAYS};
 use steady_core::model::commit::Branch;
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::job::Jobs;
@@ -20,18 +20,18 @@ use steady_core::verdict::readiness;
 use steady_core::verdict::readiness::{Assessment, Judged, Policy};
 use steady_store::{Project, Store};
 
-use super::CommitRuns;
+use super::TestedCommit;
 use crate::access::no_project;
 use crate::config::ProjectConfig;
 use crate::forge::{Repository, notes};
-use crate::http::{App, Here, WebError, WebResult, now};
+use crate::http::{App, RequestContext, WebError, WebResult, now};
 
 pub struct Scope {
     pub app: App,
-    pub here: Here,
+    pub here: RequestContext,
     pub project: Project,
     pub jobs: Jobs,
-    pub findings: Arc<Findings>,
+    pub analysis: Arc<Analysis>,
     /// Most recently active first.
     pub branches: Vec<Branch>,
     pub default_branch: String,
@@ -44,7 +44,7 @@ impl FromRequestParts<App> for Scope {
     type Rejection = WebError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> WebResult<Self> {
-        let Ok(here) = Here::from_request_parts(parts, app).await;
+        let Ok(here) = RequestContext::from_request_parts(parts, app).await;
         let name = here.project().map_err(WebError::not_found)?;
         let project = app.store.project(&name).await?.ok_or_else(|| no_project(&name))?;
         Self::new(app, project, here).await
@@ -66,18 +66,18 @@ async fn required_by_forge(app: &App, project: &Project) -> WebResult<HashMap<St
 }
 
 impl Scope {
-    pub async fn new(app: &App, project: Project, here: Here) -> WebResult<Self> {
-        let findings = app.recent_findings(&project, &here).await?;
+    pub async fn new(app: &App, project: Project, here: RequestContext) -> WebResult<Self> {
+        let analysis = app.recent_analysis(&project, &here).await?;
         let (jobs, branches) =
             tokio::try_join!(app.store.jobs(project.id), app.store.branches(project.id))?;
         Ok(Self {
             required_by_forge: required_by_forge(app, &project).await?,
-            default_branch: findings.settings.default_branch.clone(),
+            default_branch: analysis.settings.default_branch.clone(),
             app: app.clone(),
             here,
             project,
             jobs,
-            findings,
+            analysis,
             branches,
             now: now(),
         })
@@ -106,7 +106,7 @@ impl Scope {
     /// The findings' number for the branch that the query names.
     pub fn tracked_branch(&self) -> WebResult<usize> {
         let name = self.asked_branch();
-        self.findings.tracked(name).ok_or_else(|| {
+        self.analysis.tracked(name).ok_or_else(|| {
             WebError::not_found(format!(
                 "no tracked branch of that name has run in {WINDOW_DAYS} days; list it under `branches` in steady.toml"
             ))
@@ -135,7 +135,7 @@ impl Scope {
     /// Each target with its jobs by name, related devices side by side.
     pub fn targets(&self) -> Vec<(&Target, Vec<JobId>)> {
         let mut targets = BTreeMap::<&Target, Vec<JobId>>::new();
-        for (id, job) in self.jobs.iter().filter(|&(id, _)| !self.findings.is_renamed(id)) {
+        for (id, job) in self.jobs.iter().filter(|&(id, _)| !self.analysis.is_renamed(id)) {
             targets.entry(&job.target).or_default().push(id);
         }
         let mut targets = Vec::from_iter(targets);
@@ -152,16 +152,16 @@ impl Scope {
     }
 
     /// How long a run is waited for.
-    pub fn patience_ms(&self) -> i64 {
+    pub fn wait_ms(&self) -> i64 {
         (self.config().wait_hours * HOUR_MS as f64) as i64
     }
 
     /// For a list. `verdict` gives the same readiness, with a reason that names tests.
-    pub fn assess(&self, push: &CommitRuns) -> Assessment {
-        self.assess_judged(push, &self.judged_in_brief(&push.runs))
+    pub fn assess(&self, push: &TestedCommit) -> Assessment {
+        self.assess_judged(push, &self.judged_by_cause(&push.runs))
     }
 
-    pub async fn verdict(&self, push: &CommitRuns) -> WebResult<Assessment> {
+    pub async fn verdict(&self, push: &TestedCommit) -> WebResult<Assessment> {
         self.with_test_names(self.assess(push)).await
     }
 
@@ -177,10 +177,10 @@ impl Scope {
         Ok(assessment)
     }
 
-    pub fn assess_judged(&self, push: &CommitRuns, judged: &Judged<'_>) -> Assessment {
-        let CommitRuns { runs, pushed_at, .. } = push;
+    pub fn assess_judged(&self, push: &TestedCommit, judged: &Judged<'_>) -> Assessment {
+        let TestedCommit { runs, pushed_at, .. } = push;
         let config = self.config();
-        let patience_ms = self.patience_ms();
+        let wait_ms = self.wait_ms();
         let base = runs
             .iter()
             .filter_map(|run| {
@@ -192,7 +192,7 @@ impl Scope {
         let policy = Policy {
             requirements: config.requirements(),
             expected,
-            patience_ms,
+            wait_ms,
             pushed_at: *pushed_at,
             now: self.now,
         };

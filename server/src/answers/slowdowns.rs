@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use steady_core::analysis::slowdowns::{FEWEST_RUNS, Slowdown};
-use steady_core::analysis::{Findings, Lane, Placed, Trust, slowdowns};
+use steady_core::analysis::slowdowns::{MIN_RUNS, Slowdown};
+use steady_core::analysis::{Analysis, IndexedRun, Lane, Trust, slowdowns};
 use steady_core::model::enums::Verdict;
 use steady_core::model::ids::{RunId, TestId};
 
@@ -17,7 +17,7 @@ use crate::http::{WebError, WebResult};
 use crate::locking::lock;
 
 /// Bounds the memory that one job takes; a larger one is judged on its newest runs.
-const MOST_RESULTS: u64 = 8_000_000;
+const MAX_RESULTS: u64 = 8_000_000;
 const RESULTS_PER_QUERY: u64 = 500_000;
 /// A request reads no more than this for slowdowns.
 const RESULTS_WHILE_WAITING: u64 = 1_000_000;
@@ -34,9 +34,9 @@ struct Found {
 }
 
 impl SlowdownCache {
-    pub fn can_be_waited_for(findings: &Findings) -> bool {
-        let on_main = findings.runs().iter().filter(|placed| placed.on_main());
-        on_main.map(|placed| u64::from(placed.run().counts.passed)).sum::<u64>()
+    pub fn can_be_waited_for(analysis: &Analysis) -> bool {
+        let on_main = analysis.runs().iter().filter(|indexed| indexed.on_main());
+        on_main.map(|indexed| u64::from(indexed.run().counts.passed)).sum::<u64>()
             <= RESULTS_WHILE_WAITING
     }
 
@@ -48,9 +48,9 @@ impl SlowdownCache {
 pub struct SlowTest<'a> {
     pub found: Slowdown,
     pub lane: Lane,
-    pub first_slow: &'a Placed,
+    pub first_slow: &'a IndexedRun,
     /// The job's run before it.
-    pub last_fast: &'a Placed,
+    pub last_fast: &'a IndexedRun,
 }
 
 impl SlowTest<'_> {
@@ -60,9 +60,9 @@ impl SlowTest<'_> {
 }
 
 /// One job's runs on a branch, in its order.
-struct Series<'a> {
+struct LaneTimings<'a> {
     key: (String, Lane),
-    runs: Vec<&'a Placed>,
+    runs: Vec<&'a IndexedRun>,
     version: u64,
     results: u64,
 }
@@ -83,19 +83,19 @@ impl Scope {
                 self.find_slowdowns(series).await?;
             }
         }
-        let docket = self.app.dockets.of(self.project.id);
+        let cache = self.app.caches.of(self.project.id);
         let mut found = Vec::new();
         for series in &all {
-            let known = docket.slowdowns.lock().get(&series.key).cloned();
-            let placed =
-                |id: RunId| series.runs.iter().copied().find(|placed| placed.run().id == id);
+            let known = cache.slowdowns.lock().get(&series.key).cloned();
+            let indexed =
+                |id: RunId| series.runs.iter().copied().find(|indexed| indexed.run().id == id);
             found.extend(known.iter().flat_map(|known| known.slowdowns.iter()).filter_map(
                 |(slowdown, [fast, slow])| {
                     Some(SlowTest {
                         found: slowdown.clone(),
                         lane: series.key.1,
-                        last_fast: placed(*fast)?,
-                        first_slow: placed(*slow)?,
+                        last_fast: indexed(*fast)?,
+                        first_slow: indexed(*slow)?,
                     })
                 },
             ));
@@ -116,7 +116,7 @@ impl Scope {
 
     /// For a project whose requests would not wait for them.
     pub async fn refresh_slowdowns(&self) -> WebResult<()> {
-        for branch in 0..self.findings.trunks().len() {
+        for branch in 0..self.analysis.tracked_branches().len() {
             let all = self.series(branch);
             for series in all.iter().filter(|series| self.is_outdated(series)) {
                 self.find_slowdowns(series).await?;
@@ -125,58 +125,57 @@ impl Scope {
         Ok(())
     }
 
-    fn is_outdated(&self, series: &Series<'_>) -> bool {
-        let docket = self.app.dockets.of(self.project.id);
-        docket.slowdowns.lock().get(&series.key).is_none_or(|known| known.version != series.version)
+    fn is_outdated(&self, series: &LaneTimings<'_>) -> bool {
+        let cache = self.app.caches.of(self.project.id);
+        cache.slowdowns.lock().get(&series.key).is_none_or(|known| known.version != series.version)
     }
 
-    fn series(&self, branch: usize) -> Vec<Series<'_>> {
-        let mut lanes = HashMap::<Lane, Vec<&Placed>>::new();
-        for (run, placed) in self
-            .findings
+    fn series(&self, branch: usize) -> Vec<LaneTimings<'_>> {
+        let mut lanes = HashMap::<Lane, Vec<&IndexedRun>>::new();
+        for (run, indexed) in self
+            .analysis
             .runs()
             .iter()
             .enumerate()
-            .filter(|(_, placed)| placed.on_main() && placed.branch == branch)
+            .filter(|(_, indexed)| indexed.on_main() && indexed.branch == branch)
         {
             // A bad runner's passes are as fast as any, and leaving them out would misplace a start.
-            if self.findings.trust(run) != Trust::Void && placed.run().counts.passed > 0 {
-                lanes.entry(placed.lane).or_default().push(placed);
+            if self.analysis.trust(run) != Trust::Void && indexed.run().counts.passed > 0 {
+                lanes.entry(indexed.lane).or_default().push(indexed);
             }
         }
-        let series = lanes.into_iter().filter(|(_, runs)| runs.len() >= FEWEST_RUNS).map(
-            |(lane, mut runs)| {
-                runs.sort_by_key(|placed| placed.position);
+        let series =
+            lanes.into_iter().filter(|(_, runs)| runs.len() >= MIN_RUNS).map(|(lane, mut runs)| {
+                runs.sort_by_key(|indexed| indexed.position);
                 let mut results = 0;
-                let fitting = runs.iter().rev().take_while(|placed| {
-                    results += u64::from(placed.run().counts.passed);
-                    results <= MOST_RESULTS
+                let fitting = runs.iter().rev().take_while(|indexed| {
+                    results += u64::from(indexed.run().counts.passed);
+                    results <= MAX_RESULTS
                 });
                 runs.drain(..runs.len() - fitting.count());
                 let versions = Vec::from_iter(
-                    runs.iter().map(|placed| (placed.run().id, placed.entry.revision)),
+                    runs.iter().map(|indexed| (indexed.run().id, indexed.summary.revision)),
                 );
                 let version = foldhash::quality::FixedState::default().hash_one(versions);
-                Series {
-                    key: (self.findings.trunks()[branch].name.clone(), lane),
+                LaneTimings {
+                    key: (self.analysis.tracked_branches()[branch].name.clone(), lane),
                     runs,
                     version,
                     results,
                 }
-            },
-        );
+            });
         series.collect()
     }
 
     async fn find_slowdowns(
         &self,
-        Series { key, runs, version, .. }: &Series<'_>,
+        LaneTimings { key, runs, version, .. }: &LaneTimings<'_>,
     ) -> WebResult<()> {
         let largest =
-            runs.iter().map(|placed| u64::from(placed.run().counts.tests())).max().unwrap_or(1);
+            runs.iter().map(|indexed| u64::from(indexed.run().counts.tests())).max().unwrap_or(1);
         let mut timings: Vec<Vec<(TestId, f32)>> = Vec::new();
         for runs in runs.chunks((RESULTS_PER_QUERY / largest).max(1) as usize) {
-            let ids: Vec<RunId> = runs.iter().map(|placed| placed.run().id).collect();
+            let ids: Vec<RunId> = runs.iter().map(|indexed| indexed.run().id).collect();
             let mut results = self.store().results(&ids).await?;
             timings.extend(ids.iter().map(|id| {
                 let results = results.remove(id).unwrap_or_default();
@@ -197,19 +196,19 @@ impl Scope {
                 (slowdown, around)
             });
         let found = Found { version: *version, slowdowns: slowdowns.collect() };
-        self.app.dockets.of(self.project.id).slowdowns.lock().insert(key.clone(), found);
+        self.app.caches.of(self.project.id).slowdowns.lock().insert(key.clone(), found);
         Ok(())
     }
 }
 
 /// Where machines come back and yet none served both sides of the step, the machine has changed.
-fn follows_a_machine(runs: &[&Placed], slowdown: &Slowdown) -> bool {
+fn follows_a_machine(runs: &[&IndexedRun], slowdown: &Slowdown) -> bool {
     let (before, after) = runs.split_at(slowdown.first_slow);
     let before: HashSet<usize> =
-        before.iter().rev().take(slowdown.runs_before).map(|placed| placed.machine).collect();
+        before.iter().rev().take(slowdown.runs_before).map(|indexed| indexed.machine).collect();
     let returns =
-        after.iter().skip(slowdown.runs_after).any(|placed| before.contains(&placed.machine));
+        after.iter().skip(slowdown.runs_after).any(|indexed| before.contains(&indexed.machine));
     returns
         && slowdown.recovered
-        && !after.iter().take(slowdown.runs_after).any(|placed| before.contains(&placed.machine))
+        && !after.iter().take(slowdown.runs_after).any(|indexed| before.contains(&indexed.machine))
 }

@@ -17,10 +17,10 @@ use utoipa::ToSchema;
 use super::openapi::{Check, RunParameters};
 use super::reports::{require_commit, write};
 use crate::http::intake::receive;
-use crate::http::{App, Here, WebError, WebResult, now};
+use crate::http::{App, RequestContext, WebError, WebResult, now};
 
-const MOST_BYTES: u64 = 16 << 20;
-const MOST_CHECKS: usize = 10_000;
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_CHECKS: usize = 10_000;
 
 #[derive(Serialize, ToSchema)]
 pub struct ChecksStored {
@@ -39,12 +39,12 @@ pub struct ChecksStored {
 )]
 pub async fn send(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     body: Body,
 ) -> WebResult<(StatusCode, Json<ChecksStored>)> {
     let past_limit =
-        || WebError::too_large(format!("send at most {MOST_CHECKS} checks and 16 MiB at once"));
-    let body = receive(body, MOST_BYTES, "").await.map_err(|error| match error.status {
+        || WebError::too_large(format!("send at most {MAX_CHECKS} checks and 16 MiB at once"));
+    let body = receive(body, MAX_BYTES, "").await.map_err(|error| match error.status {
         StatusCode::PAYLOAD_TOO_LARGE => past_limit(),
         _ => error,
     })?;
@@ -57,7 +57,7 @@ pub async fn send(
             "the body must be a JSON array such as [{{\"name\": \"lint\"}}]: {error}"
         ))
     })?;
-    if fields.len() > MOST_CHECKS {
+    if fields.len() > MAX_CHECKS {
         return Err(past_limit());
     }
     let mut checks = Vec::new();

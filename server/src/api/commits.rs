@@ -10,8 +10,8 @@ use steady_core::verdict::readiness::{Assessment, state_counts};
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
-use super::wire::{Counts, DeviceOrigin, Readiness, RunState, Target, Testedness};
-use crate::answers::{CommitRuns, Scope};
+use super::wire::{Counts, DeviceOrigin, Readiness, RunState, Target, TargetCoverage};
+use crate::answers::{Scope, TestedCommit};
 use crate::http::WebResult;
 
 #[derive(Serialize, ToSchema)]
@@ -44,7 +44,7 @@ pub struct CommitWithRuns {
 #[derive(Serialize, ToSchema)]
 pub struct Coverage {
     target: Target,
-    state: Testedness,
+    state: TargetCoverage,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -97,7 +97,7 @@ pub struct Diagnosis {
 impl Commit {
     fn new(
         scope: &Scope,
-        CommitRuns { commit, runs, .. }: &CommitRuns,
+        TestedCommit { commit, runs, .. }: &TestedCommit,
         assessment: Assessment,
     ) -> Self {
         let on_default = runs.iter().find(|run| run.history() == Some(&scope.default_branch));
@@ -193,9 +193,9 @@ pub async fn one(scope: Scope) -> WebResult<Json<CommitWithRuns>> {
     let senders = scope.store().run_senders(entry.commit.id).await?;
     let sent_by = |run: &run::Run| senders.get(&run.id).into_iter().flatten().cloned().collect();
     let runs = runs.into_iter().map(|run| Run::new(&scope, run, key(run), sent_by(run))).collect();
-    let coverage = scope.testedness(&entry.runs).into_iter();
+    let coverage = scope.target_coverage(&entry.runs).into_iter();
     let coverage = coverage
-        .map(|(target, _, state)| Coverage { target: target.into(), state: Testedness(state) })
+        .map(|(target, _, state)| Coverage { target: target.into(), state: TargetCoverage(state) })
         .collect();
     Ok(Json(CommitWithRuns {
         commit: Commit::new(&scope, &entry, scope.verdict(&entry).await?),

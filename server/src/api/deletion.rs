@@ -10,10 +10,10 @@ use steady_store::{Erased, Store};
 use utoipa::ToSchema;
 
 use crate::answers::Scope;
-use crate::http::{App, Here, WebError, WebResult, json};
+use crate::http::{App, RequestContext, WebError, WebResult, json};
 
 /// Anything shorter is in too many honest texts, and masking cannot be undone.
-const FEWEST_CHARACTERS: usize = 8;
+const MIN_CHARACTERS: usize = 8;
 
 #[derive(Deserialize, ToSchema)]
 pub struct LeakedText {
@@ -62,7 +62,7 @@ async fn drop_deleted_bytes(store: &Store) -> Result<(), String> {
         (status = 202, description = "Deleted, but its bytes are still in the database's file", body = BytesLeft),
     ),
 )]
-pub async fn project(State(app): State<App>, here: Here) -> WebResult<Response> {
+pub async fn project(State(app): State<App>, here: RequestContext) -> WebResult<Response> {
     // With no `Scope`, even a project that cannot be judged can be deleted.
     let name = here.project().map_err(WebError::not_found)?;
     let project = app.store.project(&name).await?;
@@ -119,9 +119,9 @@ pub async fn text(scope: Scope, body: Body) -> WebResult<Json<TextDeleted>> {
     let LeakedText { text } = json(body).await.map_err(|_| {
         WebError::bad_request(r#"the body must be {"text": "…"}, in at most 64 KiB"#)
     })?;
-    if text.trim().chars().count() < FEWEST_CHARACTERS || text.contains(char::is_control) {
+    if text.trim().chars().count() < MIN_CHARACTERS || text.contains(char::is_control) {
         return Err(WebError::bad_request(format!(
-            "the text must be one line of at least {FEWEST_CHARACTERS} characters; send a longer secret line by line"
+            "the text must be one line of at least {MIN_CHARACTERS} characters; send a longer secret line by line"
         )));
     }
     to_the_end(async move {

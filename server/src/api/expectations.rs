@@ -17,7 +17,7 @@ use super::list::{List, Paging};
 use super::wire;
 use crate::answers::Scope;
 use crate::http::intake::receive;
-use crate::http::{App, Here, WebError, WebResult};
+use crate::http::{App, RequestContext, WebError, WebResult};
 use crate::unpack::REPORT_BYTES;
 
 #[derive(Serialize, ToSchema)]
@@ -120,7 +120,7 @@ pub struct ListsStored {
 )]
 pub async fn import(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     body: Body,
 ) -> WebResult<Json<ListsStored>> {
     let body = receive(body, app.config.limits.report_bytes, REPORT_BYTES).await?;

@@ -32,7 +32,7 @@ pub struct Failure {
 
 fn evidence(failure: &analysis::Failure<'_>) -> String {
     let run = failure.run;
-    let what = match (failure.row, &run.problems) {
+    let what = match (failure.result, &run.problems) {
         _ if failure.is_summary() => String::new(),
         (Some(row), _) if row.hard && !row.retested && !run.standing.latest => {
             format!("It failed in attempt {}, and no later attempt ran it. ", run.attempt)
@@ -59,16 +59,16 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Failure>>> {
     let runs = scope.named_commit().await?.runs;
     let (page, next) =
         Paging::of(&scope.here)?.slice(&scope.here, scope.open_failures(&runs).await?)?;
-    let rows: Vec<_> = page.iter().filter_map(|failure| failure.row).collect();
+    let rows: Vec<_> = page.iter().filter_map(|failure| failure.result).collect();
     let tests = scope.tests(Vec::from_iter(rows.iter().map(|row| row.test))).await?;
     let texts = scope.texts(rows).await?;
     Ok(next.after(page.into_iter().map(|failure| {
-        let text = failure.row.and_then(|row| texts.get(&row.text));
+        let text = failure.result.and_then(|row| texts.get(&row.text));
         let part = |part: fn(&FailureText) -> &String| {
             text.map(part).filter(|part| !part.is_empty()).cloned()
         };
         Failure {
-            test: failure.row.map(|row| (&tests[row.test]).into()),
+            test: failure.result.map(|row| (&tests[row.test]).into()),
             job: scope.jobs[failure.run.job].name.clone(),
             target: scope.target_of(failure.run).into(),
             cause: Cause(failure.cause()),

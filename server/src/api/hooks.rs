@@ -21,7 +21,7 @@ use crate::http::intake::{cannot_keep, receive};
 use crate::http::{App, WebError, WebResult, discard, now};
 
 /// GitHub sends nothing larger.
-const MOST_BYTES: u64 = 26 << 20;
+const MAX_BYTES: u64 = 26 << 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct Accepted {
@@ -106,7 +106,7 @@ async fn accept(
         discard(body.into_data_stream()).await;
         return Err(unauthorized());
     }
-    let received = app.intake.unproven(receive(body, MOST_BYTES, "")).await;
+    let received = app.intake.unproven(receive(body, MAX_BYTES, "")).await;
     let mut file = received.map_err(|error| match error.status {
         StatusCode::PAYLOAD_TOO_LARGE => WebError::too_large("a delivery is at most 26 MiB"),
         _ => error,

@@ -6,10 +6,10 @@ use axum::Json;
 use serde::Serialize;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::http::{Here, WebError, WebResult};
+use crate::http::{RequestContext, WebError, WebResult};
 
 const DEFAULT_LIMIT: u32 = 100;
-const MOST_ITEMS: u32 = 1000;
+const MAX_ITEMS: u32 = 1000;
 
 #[derive(Serialize, ToSchema)]
 pub struct List<T> {
@@ -28,12 +28,12 @@ pub struct Paging {
 }
 
 impl Paging {
-    pub fn of(here: &Here) -> WebResult<Self> {
+    pub fn of(here: &RequestContext) -> WebResult<Self> {
         let limit = here
             .parsed::<NonZeroU32>("limit")
             .map_err(|_| WebError::bad_request("limit must be a whole number from 1 to 1000"))?
             .map_or(DEFAULT_LIMIT, NonZeroU32::get);
-        Ok(Self { limit: limit.min(MOST_ITEMS) })
+        Ok(Self { limit: limit.min(MAX_ITEMS) })
     }
 
     /// One more than a page, which tells whether there is another.
@@ -42,7 +42,12 @@ impl Paging {
     }
 
     /// Cuts `found` to a page. `place` says where the next page takes up after an item.
-    pub fn cut<T>(&self, here: &Here, found: &mut Vec<T>, place: impl Fn(&T) -> String) -> Next {
+    pub fn cut<T>(
+        &self,
+        here: &RequestContext,
+        found: &mut Vec<T>,
+        place: impl Fn(&T) -> String,
+    ) -> Next {
         let has_more = found.len() > self.limit as usize;
         found.truncate(self.limit as usize);
         let last = found.last().filter(|_| has_more);
@@ -50,7 +55,7 @@ impl Paging {
     }
 
     /// A page of a list that is held whole.
-    pub fn slice<T>(&self, here: &Here, all: Vec<T>) -> WebResult<(Vec<T>, Next)> {
+    pub fn slice<T>(&self, here: &RequestContext, all: Vec<T>) -> WebResult<(Vec<T>, Next)> {
         let skipped = here.parsed::<u32>("after")?.unwrap_or(0) as usize;
         let mut page = all.into_iter().skip(skipped).take(self.probe() as usize).collect();
         let next = self.cut(here, &mut page, |_| (skipped + self.limit as usize).to_string());

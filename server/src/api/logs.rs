@@ -14,7 +14,7 @@ use super::openapi::RunParameters;
 use super::reports::{Stored, require_commit, write};
 use crate::config::Limits;
 use crate::http::intake::receive;
-use crate::http::{App, Here, WebError, WebResult, now};
+use crate::http::{App, RequestContext, WebError, WebResult, now};
 use crate::submission;
 
 /// Sends a run's console output. Its test results count where the run has no report, its first error
@@ -29,7 +29,7 @@ use crate::submission;
 )]
 pub async fn send(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     body: Body,
 ) -> WebResult<(StatusCode, Json<Stored>)> {
     let limits = app.config.limits;

@@ -1,6 +1,7 @@
 //! The JSON API. Each route is declared once, for the router and the OpenAPI document alike.
 //! Routes and fields are a contract: add freely, never rename or drop.
 
+mod analysis;
 mod badges;
 mod checks;
 mod commits;
@@ -8,7 +9,6 @@ mod compare;
 mod deletion;
 mod expectations;
 mod failures;
-mod findings;
 mod groups;
 mod hooks;
 mod list;
@@ -34,7 +34,7 @@ use utoipa_axum::routes;
 
 pub use expectations::{Exclusions, ListFiles, ListsStored};
 pub use quarantine::QuarantinesStored;
-pub use readiness::Ruling;
+pub use readiness::ReadinessReply;
 pub use wire::Counts;
 
 use crate::http::App;
@@ -54,10 +54,10 @@ pub fn routes() -> Router<App> {
         .routes(routes!(pulls::list))
         .routes(routes!(pulls::one))
         .routes(routes!(targets::list))
-        .routes(routes!(findings::flaky))
-        .routes(routes!(findings::regressions))
-        .routes(routes!(findings::slowdowns))
-        .routes(routes!(findings::runners))
+        .routes(routes!(analysis::flaky))
+        .routes(routes!(analysis::regressions))
+        .routes(routes!(analysis::slowdowns))
+        .routes(routes!(analysis::runners))
         .routes(routes!(trends::jobs))
         .routes(routes!(trends::test))
         .routes(routes!(trends::regressions))

@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use steady_core::expectations::quarantine;
-use steady_core::expectations::quarantine::{Action, Event};
+use steady_core::expectations::quarantine::{Action, QuarantineRecord};
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
@@ -16,7 +16,7 @@ use crate::answers::{Scope, Terms, Tests};
 use crate::http::intake::receive;
 use crate::http::{WebError, WebResult, json};
 
-const MOST_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct Quarantine {
@@ -63,10 +63,13 @@ fn describe(scope: &Scope, tests: &Tests, held: quarantine::Quarantine) -> Quara
     }
 }
 
-async fn describe_events(scope: &Scope, events: Vec<Event>) -> WebResult<Vec<QuarantineEvent>> {
+async fn describe_events(
+    scope: &Scope,
+    events: Vec<QuarantineRecord>,
+) -> WebResult<Vec<QuarantineEvent>> {
     let tests =
         scope.tests(Vec::from_iter(events.iter().map(|event| event.quarantine.test))).await?;
-    let event = |Event { action, by, at, quarantine }| QuarantineEvent {
+    let event = |QuarantineRecord { action, by, at, quarantine }| QuarantineEvent {
         action,
         by,
         at: at.to_string(),
@@ -180,7 +183,7 @@ pub struct QuarantinesStored {
     responses((status = 200, description = "Stored", body = QuarantinesStored)),
 )]
 pub async fn import(scope: Scope, body: Body) -> WebResult<Json<QuarantinesStored>> {
-    let body = receive(body, MOST_FILE_BYTES, "").await.map_err(|error| match error.status {
+    let body = receive(body, MAX_FILE_BYTES, "").await.map_err(|error| match error.status {
         StatusCode::PAYLOAD_TOO_LARGE => WebError::too_large("the file is over 1 MiB; split it"),
         _ => error,
     })?;

@@ -10,13 +10,14 @@ use utoipa::ToSchema;
 
 use super::wire;
 use crate::answers::Scope;
-use crate::http::{Here, WebError, WebResult};
+use crate::http::{RequestContext, WebError, WebResult};
 use crate::merging::{Candidate, Summary};
 
-const MOST_JOBS_LEFT_OUT: usize = 50;
+const MAX_JOBS_LEFT_OUT: usize = 50;
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Ruling {
+#[schema(as = Ruling)]
+pub struct ReadinessReply {
     #[schema(value_type = wire::Readiness)]
     pub readiness: enums::Readiness,
     pub reason: String,
@@ -32,14 +33,14 @@ pub struct Ruling {
     pub maybe_own_job: Option<String>,
 }
 
-fn asker(here: &Here) -> WebResult<Asker> {
+fn asker(here: &RequestContext) -> WebResult<Asker> {
     let text =
         |name| Some(clean_name(here.text(name)).into_owned()).filter(|text| !text.is_empty());
     let names = here.pairs.iter().filter(|(key, name)| key == "job" && !name.trim().is_empty());
     let names: Vec<String> = names.map(|(_, name)| clean_name(name.trim()).into_owned()).collect();
-    if names.len() > MOST_JOBS_LEFT_OUT {
+    if names.len() > MAX_JOBS_LEFT_OUT {
         return Err(WebError::bad_request(format!(
-            "at most {MOST_JOBS_LEFT_OUT} jobs can be left out; list them as optional in steady.toml"
+            "at most {MAX_JOBS_LEFT_OUT} jobs can be left out; list them as optional in steady.toml"
         )));
     }
     Ok(Asker {
@@ -89,13 +90,13 @@ async fn candidate(scope: &Scope) -> WebResult<(Option<Candidate>, String)> {
         ("runner" = Option<String>, Query, description = "Of the job that asks"),
         ("runner_is_new" = Option<bool>, Query, description = "No other job has had a runner of that name"),
     ),
-    responses((status = 200, description = "The readiness, and a summary", body = Ruling)),
+    responses((status = 200, description = "The readiness, and a summary", body = ReadinessReply)),
 )]
-pub async fn one(scope: Scope) -> WebResult<Json<Ruling>> {
+pub async fn one(scope: Scope) -> WebResult<Json<ReadinessReply>> {
     let (asker, (candidate, name)) = (asker(&scope.here)?, candidate(&scope).await?);
     let Some(mut candidate) = candidate else {
         let reason = format!("Nothing was sent for {name}.");
-        return Ok(Json(Ruling {
+        return Ok(Json(ReadinessReply {
             readiness: enums::Readiness::Untested,
             summary: Summary::untested(&scope, &reason).markdown,
             reason,
@@ -107,7 +108,7 @@ pub async fn one(scope: Scope) -> WebResult<Json<Ruling>> {
     };
     let ruling = candidate.ruling_for(&scope, &asker).await?;
     let (summary, candidate) = (Summary::of(&scope, &ruling).await?, ruling.candidate);
-    Ok(Json(Ruling {
+    Ok(Json(ReadinessReply {
         readiness: ruling.assessment.readiness,
         reason: ruling.assessment.reason,
         sha: Some(candidate.push.commit.sha.to_string()),

@@ -19,10 +19,10 @@ use super::wire::Counts;
 use crate::access::pull_uploads;
 use crate::config::Limits;
 use crate::http::intake::{SMALL_BYTES, Turn, cannot_keep, receive};
-use crate::http::{App, Here, WebError, WebResult, now};
+use crate::http::{App, RequestContext, WebError, WebResult, now};
 use crate::submission;
-use crate::submission::MOST_NOTES;
-use crate::unpack::{Halt, REPORT_BYTES, Unpacked, unpack};
+use crate::submission::MAX_NOTES;
+use crate::unpack::{REPORT_BYTES, UnpackError, Unpacked, unpack};
 
 #[derive(Serialize, ToSchema)]
 pub struct Stored {
@@ -50,7 +50,7 @@ pub struct Stored {
 )]
 pub async fn send(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     body: Body,
 ) -> WebResult<(StatusCode, Json<Stored>)> {
     let body = receive(body, app.config.limits.report_bytes, REPORT_BYTES).await?;
@@ -61,7 +61,7 @@ pub async fn send(
     let (found, _turn) = read(&app, here.get("file").unwrap_or("the body"), body).await?;
     if found.reports == 0 {
         return Err(WebError::bad_request(
-            found.refused[..found.refused.len().min(MOST_NOTES)].join("\n"),
+            found.refused[..found.refused.len().min(MAX_NOTES)].join("\n"),
         ));
     }
     let (counts, refused) = (found.counts().into(), found.refused.clone());
@@ -86,8 +86,8 @@ async fn read<'a>(
     }
     let read = |body: &mut SpooledTempFile, report_bytes| {
         unpack(name, body, Limits { report_bytes, ..limits }).map_err(|halt| match halt {
-            Halt::PastALimit(why) => WebError::too_large(why),
-            Halt::NoRoom(error) => cannot_keep(error),
+            UnpackError::PastALimit(why) => WebError::too_large(why),
+            UnpackError::NoRoom(error) => cannot_keep(error),
         })
     };
     let (found, turn) = app.intake.read_in_turn(body, limits.report_bytes, read).await?;
@@ -104,7 +104,7 @@ pub fn require_commit(params: &Params) -> WebResult<()> {
 /// Stores the submissions, and gives the status to answer with and the commit's page.
 pub async fn write(
     app: &App,
-    here: &Here,
+    here: &RequestContext,
     project: &ProjectName,
     mut submissions: Vec<Submission>,
 ) -> WebResult<(StatusCode, Written, String)> {

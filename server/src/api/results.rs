@@ -34,9 +34,9 @@ pub struct ResultItem {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place(RunId, TestId);
+struct ResultCursor(RunId, TestId);
 
-impl FromStr for Place {
+impl FromStr for ResultCursor {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -60,7 +60,7 @@ impl FromStr for Place {
 )]
 pub async fn list(scope: Scope) -> WebResult<Json<List<ResultItem>>> {
     let here = &scope.here;
-    let (paging, after) = (Paging::of(here)?, here.parsed::<Place>("after")?);
+    let (paging, after) = (Paging::of(here)?, here.parsed::<ResultCursor>("after")?);
     let verdict = here.parsed::<enums::Verdict>("verdict")?;
     let jobs = scope.jobs_on(here.text("target"));
     if jobs.is_empty() && !here.text("target").is_empty() {
@@ -85,7 +85,7 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<ResultItem>>> {
         let results = scope.store().results(&[run.id]).await?.remove(&run.id).unwrap_or_default();
         let found = results
             .iter()
-            .filter(|&(test, _)| Some(Place(run.id, test)) > after)
+            .filter(|&(test, _)| Some(ResultCursor(run.id, test)) > after)
             .filter(|(_, result)| verdict.is_none_or(|verdict| result.verdict() == verdict));
         page.extend(found.take(room).map(|(test, result)| (run, test, result)));
     }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use super::deletion::to_the_end;
 use crate::answers::Scope;
 use crate::http::WebResult;
-use crate::retention::{self, Outcome};
+use crate::retention::{self, PassSummary};
 
 #[derive(Serialize, ToSchema)]
 pub struct RetentionPass {
@@ -24,7 +24,7 @@ pub struct RetentionPass {
 )]
 pub async fn apply(Scope { app, project, .. }: Scope) -> WebResult<Json<RetentionPass>> {
     let pass = async move { retention::pass(&app, &project, project.revision).await };
-    let Outcome { days_recorded, runs_deleted, swept } = to_the_end(pass).await?;
+    let PassSummary { days_recorded, runs_deleted, swept } = to_the_end(pass).await?;
     Ok(Json(RetentionPass {
         days_recorded,
         runs_deleted,

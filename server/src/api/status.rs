@@ -7,7 +7,7 @@ use steady_store::DatabaseSize;
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
-use crate::http::{App, Here, WebResult, now, outage};
+use crate::http::{App, RequestContext, WebResult, now, outage};
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
@@ -59,7 +59,10 @@ pub async fn storage(State(app): State<App>) -> WebResult<Json<Storage>> {
     get, path = "/api/v1/projects", operation_id = "list_projects", params(Paging),
     responses((status = 200, description = "A page of projects", body = List<Project>)),
 )]
-pub async fn projects(State(app): State<App>, here: Here) -> WebResult<Json<List<Project>>> {
+pub async fn projects(
+    State(app): State<App>,
+    here: RequestContext,
+) -> WebResult<Json<List<Project>>> {
     let (page, next) =
         Paging::of(&here)?.slice(&here, app.readable_projects(&here.caller).await?)?;
     Ok(next.after(page.iter().map(|project| Project {

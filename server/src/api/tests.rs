@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use serde::Serialize;
-use steady_core::analysis::InJob;
+use steady_core::analysis::TestJobStatus;
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::run::Run;
 use steady_core::model::{enums, results};
@@ -78,15 +78,15 @@ pub async fn one(scope: Scope) -> WebResult<Json<TestWithJobs>> {
     let branch = scope.asked_branch();
     let history = scope.recent_history(Some(branch), COMMITS).await?;
     let unjudged =
-        history.runs().filter(|run| run.has_report && scope.findings.entry(run).is_none());
+        history.runs().filter(|run| run.has_report && scope.analysis.summary_of(run).is_none());
     let stored =
         scope.store().results_of(&Vec::from_iter(unjudged.map(|run| run.id)), &[test.id]).await?;
-    let verdict = |run: &Run| match scope.findings.entry(run) {
+    let verdict = |run: &Run| match scope.analysis.summary_of(run) {
         Some(entry) => entry.verdict(test.id),
         None => Some(stored.get(&run.id)?.get(test.id)?.verdict()),
     };
 
-    let record = scope.findings.record(scope.findings.branch(branch), test.id);
+    let record = scope.analysis.record(scope.analysis.branch(branch), test.id);
     let mut by_job = BTreeMap::<JobId, Vec<(_, enums::Verdict)>>::new();
     record.jobs.iter().for_each(|job| drop(by_job.insert(job.lane.job, Vec::new())));
     for (age, entry) in history.0.iter().enumerate() {
@@ -111,7 +111,7 @@ pub async fn one(scope: Scope) -> WebResult<Json<TestWithJobs>> {
             state: TestState(worst.map_or(enums::TestState::Stable, |job| job.state)),
             flakes: rate.count,
             runs: rate.total,
-            passes_to_prove_a_fix: worst.and_then(InJob::passes_to_go),
+            passes_to_prove_a_fix: worst.and_then(TestJobStatus::passes_to_go),
             owner: scope.owner(Some(&test), id).map(Into::into),
             last_verdict: verdicts.iter().max().map(|&(_, verdict)| Verdict(verdict)),
             results: verdicts

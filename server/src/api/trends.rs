@@ -7,7 +7,7 @@ use serde::Serialize;
 use steady_core::analysis::calendar::{SUMMARY_DAYS, date};
 use utoipa::{IntoParams, ToSchema};
 
-use super::findings::OfBranch;
+use super::analysis::OfBranch;
 use super::list::{List, Paging};
 use super::wire::{Target, Test};
 use crate::answers::{Scope, Trends};
@@ -63,19 +63,19 @@ pub async fn jobs(scope: Scope) -> WebResult<Json<List<JobDay>>> {
         (day, &jobs[job].name, &jobs[job].target, &jobs[job].workflow)
     });
     let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
-    Ok(next.after(page.into_iter().map(|((day, job), tally)| JobDay {
+    Ok(next.after(page.into_iter().map(|((day, job), totals)| JobDay {
         day: date(day),
         job: jobs[job].name.clone(),
         workflow: jobs[job].workflow.clone(),
         target: (&jobs[job].target).into(),
-        runs: tally.runs,
-        passed_runs: tally.passed_runs,
-        mean_seconds: tally.mean_seconds().map(|seconds| (seconds * 1000.0).round() / 1000.0),
-        tests: tally.tests,
-        results: tally.results,
-        failed_results: tally.failed_results,
-        pull_runs: tally.pull_runs,
-        flakes: tally.flakes,
+        runs: totals.runs,
+        passed_runs: totals.passed_runs,
+        mean_seconds: totals.mean_seconds().map(|seconds| (seconds * 1000.0).round() / 1000.0),
+        tests: totals.tests,
+        results: totals.results,
+        failed_results: totals.failed_results,
+        pull_runs: totals.pull_runs,
+        flakes: totals.flakes,
     })))
 }
 

@@ -12,12 +12,12 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::api::Ruling;
+use crate::api::ReadinessReply;
 use crate::upload::environment::{Ci, Variables};
 use crate::upload::{Remote, Sender, environment, git};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const MAX_PAUSE: Duration = Duration::from_secs(15);
 
 type Query = Vec<(&'static str, String)>;
 
@@ -67,7 +67,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sender = args.remote.sender()?;
 
     let deadline = Instant::now() + args.timeout;
-    let mut ruling: Ruling = sender.call(Method::GET, "readiness", &query, Vec::new()).await?;
+    let mut ruling: ReadinessReply =
+        sender.call(Method::GET, "readiness", &query, Vec::new()).await?;
     if args.wait {
         match timeout_at(deadline, wait(sender.never_giving_up(), &query, &mut ruling)).await {
             Ok(outcome) => outcome?,
@@ -94,7 +95,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }))
 }
 
-async fn wait(sender: Sender, query: &Query, ruling: &mut Ruling) -> anyhow::Result<()> {
+async fn wait(sender: Sender, query: &Query, ruling: &mut ReadinessReply) -> anyhow::Result<()> {
     let (mut pause, mut said) = (FIRST_PAUSE, String::new());
     while ruling.readiness == Readiness::Waiting
         || (ruling.readiness == Readiness::Untested && !ruling.has_runs)
@@ -105,13 +106,13 @@ async fn wait(sender: Sender, query: &Query, ruling: &mut Ruling) -> anyhow::Res
             hint_at_own_job(ruling);
         }
         sleep(pause).await;
-        pause = pause.mul_f64(1.5).min(LONGEST_PAUSE);
+        pause = pause.mul_f64(1.5).min(MAX_PAUSE);
         *ruling = sender.call(Method::GET, "readiness", query, Vec::new()).await?;
     }
     Ok(())
 }
 
-fn hint_at_own_job(ruling: &Ruling) {
+fn hint_at_own_job(ruling: &ReadinessReply) {
     if let Some(name) = &ruling.maybe_own_job {
         eprintln!("note: if “{name}” is this job, give that name with --job.");
     }

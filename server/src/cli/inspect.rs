@@ -16,7 +16,7 @@ use crate::api::Counts;
 use crate::config::{Config, Limits};
 use crate::unpack::{Unpacked, unpack};
 
-const MOST_LINES: usize = 50;
+const MAX_LINES: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -88,14 +88,14 @@ fn print_text(out: &mut impl Write, found: &Unpacked) -> io::Result<()> {
     let mut troubled = found.worst_cases();
     troubled.retain(|case| case.verdict >= Verdict::Flaky);
     troubled.sort_by_key(|case| std::cmp::Reverse(case.verdict));
-    for case in troubled.iter().take(MOST_LINES) {
+    for case in troubled.iter().take(MAX_LINES) {
         writeln!(out, "{:7}{}::{}", case.verdict.as_str(), case.suite, case.name)?;
         if let Some(message) = case.message() {
             writeln!(out, "       {}", shorten(first_line(&message), 120))?;
         }
     }
-    if troubled.len() > MOST_LINES {
-        writeln!(out, "and {} more; --json lists them all", troubled.len() - MOST_LINES)?;
+    if troubled.len() > MAX_LINES {
+        writeln!(out, "and {} more; --json lists them all", troubled.len() - MAX_LINES)?;
     }
     for fault in &found.faults {
         writeln!(out, "fault  {fault}")?;

@@ -9,7 +9,7 @@ mod logging;
 mod serve;
 mod signals;
 mod sync;
-mod throwaway;
+mod temporary;
 mod token;
 mod transfer;
 mod try_repository;
@@ -55,9 +55,9 @@ enum Command {
     /// Show what a report holds, with no server
     Inspect(inspect::Args),
     /// Browse reports on a throwaway server
-    View(throwaway::ViewArgs),
+    View(temporary::ViewArgs),
     /// Browse a simulated history on a throwaway server
-    Demo(throwaway::Args),
+    Demo(temporary::Args),
     /// Read a project's history from its forge, newest first
     Sync(sync::Args),
     /// Browse a repository's last week on a throwaway server, with no configuration
@@ -94,8 +94,8 @@ pub async fn run() -> ExitCode {
         Command::Exclude(args) => exclude::run(*args).await,
         Command::Token(command) => command.run().await,
         Command::Inspect(args) => inspect::run(&args),
-        Command::View(args) => throwaway::view(args).await,
-        Command::Demo(args) => throwaway::demo(args).await,
+        Command::View(args) => temporary::view(args).await,
+        Command::Demo(args) => temporary::demo(args).await,
         Command::Sync(args) => sync::run(args).await,
         Command::Backup(args) => transfer::backup(args).await,
         Command::Export(args) => export::run(args).await,

@@ -60,13 +60,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             .for_each(|what| eprintln!("warning: {what}: {}", note.value));
     }
     let (counts, failed) = (
-        app.store.errand_counts(syncer.project).await?,
-        app.store.failed_errands(syncer.project, 1).await?,
+        app.store.task_counts(syncer.project).await?,
+        app.store.failed_tasks(syncer.project, 1).await?,
     );
     app.store.close().await;
-    if let Some(errand) = failed.first() {
+    if let Some(task) = failed.first() {
         let (failures, error) =
-            (count(counts.failed, "request"), errand.error.as_deref().unwrap_or_default());
+            (count(counts.failed, "request"), task.error.as_deref().unwrap_or_default());
         bail!(ServerFailure(format!(
             "{failures} failed, and the next sync will ask again. One was: {error}"
         )));

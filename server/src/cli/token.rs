@@ -13,7 +13,7 @@ use super::serve::Database;
 use crate::access::secrets;
 use crate::http::now;
 
-const MOST_NAME_CHARS: usize = 60;
+const MAX_NAME_CHARS: usize = 60;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -62,10 +62,10 @@ pub struct Terms {
 
 fn parse_name(text: &str) -> Result<String, String> {
     let name = text.trim();
-    let fits = (1..=MOST_NAME_CHARS).contains(&name.chars().count());
+    let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
     match fits && clean_name(name) == name && !name.contains(char::is_control) {
         true => Ok(name.into()),
-        false => Err(format!("use 1 to {MOST_NAME_CHARS} printable characters")),
+        false => Err(format!("use 1 to {MAX_NAME_CHARS} printable characters")),
     }
 }
 

@@ -4,8 +4,8 @@ use steady_core::model::enums::Forge;
 use url::Url;
 
 use super::sync::forge_failure;
-use super::throwaway;
-use super::throwaway::Throwaway;
+use super::temporary;
+use super::temporary::Temporary;
 use crate::client;
 use crate::config::{Config, ProjectConfig};
 use crate::forge::sync::Syncer;
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(value_name = "REPO_URL")]
     repository: Url,
     #[command(flatten)]
-    server: throwaway::Args,
+    server: temporary::Args,
 }
 
 /// Gitea and Forgejo have this route, even where it needs a token; GitHub has none.
@@ -62,10 +62,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     };
     let config = Config { projects: [(name.clone(), project)].into(), ..Config::default() };
 
-    let server = Throwaway::open(args.server, config, false).await?;
+    let server = Temporary::open(args.server, config, false).await?;
     let mut syncer = Syncer::new(&server.app, &name, repository, credentials).await?;
     syncer.check_access().await.map_err(forge_failure)?;
-    server.app.set_filling(syncer.project, true);
+    server.app.set_backfilling(syncer.project, true);
     let following = tokio::spawn(syncer.follow());
     let served = server.serve("The last week is filling in", &format!("/{name}/commits")).await;
     following.abort();

@@ -23,7 +23,7 @@ use parquet_file::ParquetFile;
 const FILE: &str = "results.parquet";
 /// Bounds the names and failure texts that are read at once.
 const RESULTS_PER_STEP: usize = 2000;
-const MOST_CACHED_NAMES: usize = 300_000;
+const MAX_CACHED_NAMES: usize = 300_000;
 
 #[derive(Debug, Default)]
 pub struct Exported {
@@ -104,7 +104,7 @@ impl Reader<'_> {
     }
 
     async fn read_names(&mut self, tests: impl Iterator<Item = TestId>) -> anyhow::Result<()> {
-        if self.names.len() > MOST_CACHED_NAMES {
+        if self.names.len() > MAX_CACHED_NAMES {
             self.names.clear();
         }
         let missing = Vec::from_iter(tests.filter(|test| !self.names.contains_key(test)));

@@ -20,8 +20,8 @@ use crate::client;
 use crate::http::now;
 
 const RETRIES: u32 = 4;
-const MOST_REDIRECTS: usize = 5;
-const LONGEST_WAIT: Duration = Duration::from_secs(3700);
+const MAX_REDIRECTS: usize = 5;
+const MAX_WAIT: Duration = Duration::from_secs(3700);
 
 /// Each message says what to do about it.
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub enum ForgeError {
     Store(#[from] steady_store::Error),
 }
 
-pub type Asked<T> = Result<T, ForgeError>;
+pub type ForgeResult<T> = Result<T, ForgeError>;
 
 pub struct Api {
     pub repository: Repository,
@@ -97,12 +97,12 @@ impl Api {
         url.starts_with(&format!("{}/", self.repository.api_url()))
     }
 
-    pub async fn object(&mut self, route: &str) -> Asked<Value> {
+    pub async fn object(&mut self, route: &str) -> ForgeResult<Value> {
         Ok(self.json(&self.url(route, &[]), true).await?.0)
     }
 
     /// The account that the token is of.
-    pub(super) async fn own_user(&mut self) -> Asked<Value> {
+    pub(super) async fn own_user(&mut self) -> ForgeResult<Value> {
         Ok(self.json(&format!("{}/user", self.repository.api_url()), false).await?.0)
     }
 
@@ -112,7 +112,7 @@ impl Api {
         method: Method,
         route: &str,
         body: &Value,
-    ) -> Asked<Value> {
+    ) -> ForgeResult<Value> {
         let (url, token) = (self.url(route, &[]), self.token().await?);
         let sent = self.send(method, &url, token.as_deref(), None, Some(body)).await;
         if matches!(sent, Err(ForgeError::Unauthorized(_))) {
@@ -131,7 +131,7 @@ impl Api {
         &mut self,
         url: &str,
         is_cached: bool,
-    ) -> Asked<(Value, Option<String>, Option<u64>)> {
+    ) -> ForgeResult<(Value, Option<String>, Option<u64>)> {
         let is_cached = is_cached && self.repository.forge == Forge::Github;
         let cached =
             if is_cached { self.store.cached_reply(self.project, url).await? } else { None };
@@ -166,9 +166,9 @@ impl Api {
     }
 
     /// A file, from wherever the forge keeps it. The token never follows a redirect.
-    pub async fn download(&mut self, route: &str, most_bytes: u64) -> Asked<SpooledTempFile> {
+    pub async fn download(&mut self, route: &str, max_bytes: u64) -> ForgeResult<SpooledTempFile> {
         let mut response = self.get(&self.url(route, &[]), None).await?;
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let Some(next) = redirect(&response) else { break };
             response = self.send(Method::GET, next.as_str(), None, None, None).await?;
         }
@@ -181,10 +181,10 @@ impl Api {
         };
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
             size += chunk.len() as u64;
-            if size > most_bytes {
+            if size > max_bytes {
                 return Err(ForgeError::TooLarge(format!(
                     "it is past the limit of {} bytes; see [limits]",
-                    number(most_bytes)
+                    number(max_bytes)
                 )));
             }
             file.write_all(&chunk).map_err(cannot_keep)?;
@@ -193,7 +193,7 @@ impl Api {
         Ok(file)
     }
 
-    async fn get(&mut self, url: &str, etag: Option<&str>) -> Asked<Response> {
+    async fn get(&mut self, url: &str, etag: Option<&str>) -> ForgeResult<Response> {
         let token = self.token().await?;
         match self.send(Method::GET, url, token.as_deref(), etag, None).await {
             // An App's token can run out during a long wait for quota.
@@ -205,7 +205,7 @@ impl Api {
         }
     }
 
-    async fn token(&mut self) -> Asked<Option<String>> {
+    async fn token(&mut self) -> ForgeResult<Option<String>> {
         let identity = match (&self.credentials, &self.installation) {
             (Credentials::Anonymous, _) => return Ok(None),
             (Credentials::Token(token), _) => return Ok(Some(token.clone())),
@@ -247,7 +247,7 @@ impl Api {
         token: Option<&str>,
         etag: Option<&str>,
         written: Option<&Value>,
-    ) -> Asked<Response> {
+    ) -> ForgeResult<Response> {
         let (mut url, mut failures, mut refusals, mut has_moved) = (url.to_owned(), 0, 0, false);
         loop {
             let mut request = self
@@ -322,7 +322,7 @@ impl Api {
                 return Err(error);
             }
             tokio::time::sleep(
-                asked_wait.unwrap_or(Duration::from_millis(250 << failures)).min(LONGEST_WAIT),
+                asked_wait.unwrap_or(Duration::from_millis(250 << failures)).min(MAX_WAIT),
             )
             .await;
             failures += 1;
@@ -345,16 +345,16 @@ impl Api {
         }
     }
 
-    pub async fn save_quota(&mut self) -> Asked<()> {
+    pub async fn save_quota(&mut self) -> ForgeResult<()> {
         if let Some(quota) = self.quota.take() {
             self.store.note(self.project, notes::RATE_LIMIT, Some(&quota), now()).await?;
         }
         Ok(())
     }
 
-    async fn wait_for_quota(&mut self, wait: Duration) -> Asked<()> {
+    async fn wait_for_quota(&mut self, wait: Duration) -> ForgeResult<()> {
         let (wait, name) =
-            (wait.clamp(Duration::from_secs(1), LONGEST_WAIT), notes::problem("the rate limit"));
+            (wait.clamp(Duration::from_secs(1), MAX_WAIT), notes::problem("the rate limit"));
         let advice = if matches!(self.credentials, Credentials::Anonymous) {
             "A token raises the limit."
         } else {

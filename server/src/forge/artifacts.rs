@@ -10,13 +10,13 @@ use steady_core::model::source::FORGE;
 use steady_core::model::time::{MINUTE_MS, Time};
 use steady_store::Submission;
 
-use super::api::{Asked, ForgeError};
-use super::errands::is_known_job;
+use super::api::{ForgeError, ForgeResult};
 use super::payloads::{text, time};
 use super::sync::Syncer;
+use super::tasks::is_known_job;
 use crate::http::now;
 use crate::submission;
-use crate::unpack::{Halt, unpack_artifact};
+use crate::unpack::{UnpackError, unpack_artifact};
 
 /// Anything larger is taken for a build's output, unless its name says otherwise.
 const SMALL_BYTES: u64 = 10 << 20;
@@ -29,13 +29,17 @@ fn results_of(job: &Params) -> Params {
 }
 
 impl Syncer {
-    async fn jobs_of(&self, commit: &Sha, wanted: impl Fn(&Params) -> bool) -> Asked<Vec<Params>> {
+    async fn jobs_of(
+        &self,
+        commit: &Sha,
+        wanted: impl Fn(&Params) -> bool,
+    ) -> ForgeResult<Vec<Params>> {
         let mut checks = self.store().forge_checks(self.project, commit).await?;
         checks.retain(|check| is_known_job(check) && wanted(check));
         Ok(checks)
     }
 
-    async fn submit(&self, mut submission: Submission) -> Asked<()> {
+    async fn submit(&self, mut submission: Submission) -> ForgeResult<()> {
         submission.source.senders.insert(FORGE.into());
         if !self.store().is_deleted(self.project, &submission.source).await? {
             self.app.write(&self.name, vec![submission]).await?;
@@ -43,7 +47,7 @@ impl Syncer {
         Ok(())
     }
 
-    pub(super) async fn fetch_artifacts(&mut self, commit: &Sha, build: &str) -> Asked<()> {
+    pub(super) async fn fetch_artifacts(&mut self, commit: &Sha, build: &str) -> ForgeResult<()> {
         let mut listed = self
             .api
             .all(
@@ -94,7 +98,7 @@ impl Syncer {
                     }
                 }
                 Ok(_) => {}
-                Err(Halt::PastALimit(why)) => too_large = Err(ForgeError::TooLarge(why)),
+                Err(UnpackError::PastALimit(why)) => too_large = Err(ForgeError::TooLarge(why)),
                 Err(halt) => return Err(ForgeError::Unavailable(halt.to_string())),
             }
             self.store().mark_fetched(self.project, &seen, now()).await?;
@@ -102,7 +106,12 @@ impl Syncer {
         too_large
     }
 
-    pub(super) async fn fetch_log(&mut self, commit: &Sha, id: &str, attempt: u32) -> Asked<()> {
+    pub(super) async fn fetch_log(
+        &mut self,
+        commit: &Sha,
+        id: &str,
+        attempt: u32,
+    ) -> ForgeResult<()> {
         let attempts = self.jobs_of(commit, |job| job.id.as_deref() == Some(id)).await?;
         // Gitea 1.25 keeps one log per job: that of its last attempt.
         let Some(job) =
@@ -145,14 +154,14 @@ impl Syncer {
         self.submit(submission::of_log(results_of(job), log, diagnosis, now())).await
     }
 
-    async fn runs_of(&self, commit: &Sha) -> Asked<Vec<Run>> {
+    async fn runs_of(&self, commit: &Sha) -> ForgeResult<Vec<Run>> {
         let Some(commit) = self.store().commit(self.project, commit).await? else {
             return Ok(Vec::new());
         };
         Ok(self.store().runs_of_commit(commit.id).await?)
     }
 
-    async fn has_report(&self, commit: &Sha, job: &Params) -> Asked<bool> {
+    async fn has_report(&self, commit: &Sha, job: &Params) -> ForgeResult<bool> {
         let runs = self.runs_of(commit).await?;
         Ok(runs.iter().any(|run| {
             (&run.url, run.attempt) == (&job.url, job.attempt())
@@ -162,13 +171,13 @@ impl Syncer {
     }
 }
 
-fn may_hold_reports(artifact: &Value, most_bytes: u64) -> bool {
+fn may_hold_reports(artifact: &Value, max_bytes: u64) -> bool {
     let (name, size) = (
         artifact["name"].as_str().unwrap_or_default().to_lowercase(),
         artifact["size_in_bytes"].as_u64().unwrap_or(0),
     );
     artifact["expired"] != true
-        && size <= most_bytes
+        && size <= max_bytes
         && (size <= SMALL_BYTES || REPORT_WORDS.iter().any(|word| name.contains(word)))
 }
 

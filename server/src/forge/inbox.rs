@@ -1,10 +1,10 @@
 //! Processes stored deliveries. One that cannot be processed is kept, and holds up no other.
 
 use serde_json::Value;
-use steady_store::{Delivery, Learning};
+use steady_store::{Delivery, UpdateContext};
 
-use super::errands::{self, Fetch};
 use super::payloads::{self, Reader};
+use super::tasks::{self, Fetch};
 use super::{Credentials, Repository, tags, visibility};
 use crate::http::{App, now};
 
@@ -55,19 +55,19 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
             Ok((Some(commit), body)) => (commit, body),
             other => return Ok(other.map(drop)),
         };
-    let learning = Learning {
+    let context = UpdateContext {
         project: delivery.project,
         forge: repository.forge,
         rules: &config.rules,
         default_branch: config.default_branch.as_deref(),
         now: now(),
     };
-    app.store.learn(learning, &reader.news).await?;
+    app.store.apply(context, &reader.update).await?;
 
     let can_ask =
         || !matches!(Credentials::configured(config), Ok(Credentials::Anonymous) | Err(_));
     if body["action"] == "completed" && can_ask() {
-        let mut planned = errands::for_results(
+        let mut planned = tasks::for_results(
             config,
             &commit,
             &app.store.forge_checks(delivery.project, &commit).await?,
@@ -76,11 +76,11 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
         if let Some(build) = body["workflow_run"]["id"].as_u64() {
             planned.push(
                 Fetch::Jobs { commit, build: build.to_string(), is_finished: true }
-                    .errand(format!("delivery {}", delivery.id), now()),
+                    .task(format!("delivery {}", delivery.id), now()),
             );
         }
-        app.store.plan_errands(delivery.project, planned).await?;
-        app.errands_planned.send_replace(());
+        app.store.plan_tasks(delivery.project, planned).await?;
+        app.tasks_planned.send_replace(());
     }
     Ok(Ok(()))
 }

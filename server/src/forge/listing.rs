@@ -7,22 +7,22 @@ use steady_core::digest::Digest;
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::Time;
-use steady_store::{Errand, Visibility};
+use steady_store::{SyncTask, Visibility};
 
-use super::api::{Asked, ForgeError};
-use super::errands::Fetch;
+use super::api::{ForgeError, ForgeResult};
 use super::payloads::{items, sha, text, time};
 use super::sync::Syncer;
+use super::tasks::Fetch;
 use super::{notes, visibility};
 use crate::http::now;
 
 /// GitHub gives no more for one filter, however many pages are asked for.
-const MOST_RUNS_PER_FILTER: u64 = 1000;
+const MAX_RUNS_PER_FILTER: u64 = 1000;
 /// Run between two pages, so that the newest commits show while a long listing goes on.
-const ERRANDS_BETWEEN_PAGES: usize = 20;
+const TASKS_BETWEEN_PAGES: usize = 20;
 
-fn statuses_of(commit: Sha, at: Option<Time>) -> Errand {
-    Fetch::Statuses { commit }.errand(String::new(), at.unwrap_or_else(now))
+fn statuses_of(commit: Sha, at: Option<Time>) -> SyncTask {
+    Fetch::Statuses { commit }.task(String::new(), at.unwrap_or_else(now))
 }
 
 pub fn in_path(branch: &str) -> String {
@@ -30,9 +30,9 @@ pub fn in_path(branch: &str) -> String {
 }
 
 impl Syncer {
-    pub(super) async fn list_everything(&mut self, since: Time) -> Asked<()> {
+    pub(super) async fn list_everything(&mut self, since: Time) -> ForgeResult<()> {
         let repository = self.read_repository().await?;
-        self.learn(|reader| reader.repository(&repository)).await?;
+        self.apply(|reader| reader.repository(&repository)).await?;
         self.note(notes::REPOSITORY_ID, text(&repository["id"]).as_deref()).await?;
         let mut branches = BTreeSet::from_iter(
             text(&repository["default_branch"])
@@ -72,7 +72,7 @@ impl Syncer {
     }
 
     /// Also notes whether it is public. One that the forge hides from Steady is not.
-    async fn read_repository(&mut self) -> Asked<Value> {
+    async fn read_repository(&mut self) -> ForgeResult<Value> {
         let answer = self.api.object("").await;
         let said = match &answer {
             Ok(described) => visibility::read(described, &self.api.repository),
@@ -86,7 +86,7 @@ impl Syncer {
     }
 
     /// A part that the forge lacks or withholds must not stop the others.
-    async fn carry_on<T>(&mut self, what: &str, outcome: Asked<T>) -> Asked<Option<T>> {
+    async fn carry_on<T>(&mut self, what: &str, outcome: ForgeResult<T>) -> ForgeResult<Option<T>> {
         let (found, problem) = match outcome {
             Ok(found) => (Some(found), None),
             Err(ForgeError::NotFound(_)) => (None, None),
@@ -104,7 +104,7 @@ impl Syncer {
         Ok(found)
     }
 
-    async fn list_builds(&mut self, since: Time) -> Asked<()> {
+    async fn list_builds(&mut self, since: Time) -> ForgeResult<()> {
         if self.api.repository.forge == Forge::Gitea {
             let workflows = self.api.object("/actions/workflows").await.unwrap_or_default();
             let names = items(&workflows["workflows"])
@@ -130,7 +130,7 @@ impl Syncer {
         filter: &[(&str, &str)],
         since: Time,
         names: &HashMap<String, String>,
-    ) -> Asked<Option<Time>> {
+    ) -> ForgeResult<Option<Time>> {
         let (mut pages, mut oldest) =
             (self.api.pages("/actions/runs", filter, "workflow_runs"), None);
         while let Some(runs) = self.api.next_page(&mut pages).await? {
@@ -142,8 +142,8 @@ impl Syncer {
             };
             let recent: Vec<&Value> =
                 runs.iter().filter(|run| time_of(run).is_none_or(|at| at >= since)).collect();
-            let mut errands = Vec::new();
-            self.learn(|reader| {
+            let mut tasks = Vec::new();
+            self.apply(|reader| {
                 for &run in &recent {
                     let name = text(&run["path"])
                         .and_then(|path| names.get(path.split('@').next()?).cloned());
@@ -166,19 +166,19 @@ impl Syncer {
                     } else {
                         now().to_string()
                     };
-                    errands.push(
+                    tasks.push(
                         Fetch::Jobs {
                             commit: commit.clone(),
                             build: build.to_string(),
                             is_finished: run["status"] == "completed",
                         }
-                        .errand(version, time_of(run).unwrap_or_else(now)),
+                        .task(version, time_of(run).unwrap_or_else(now)),
                     );
-                    errands.push(statuses_of(commit, time_of(run)));
+                    tasks.push(statuses_of(commit, time_of(run)));
                 }
             })
             .await?;
-            self.plan_and_work(errands).await?;
+            self.plan_and_work(tasks).await?;
             oldest = runs.iter().filter_map(|run| time(&run["created_at"])).chain(oldest).min();
             if !runs.is_empty()
                 && recent.iter().all(|run| time_of(run).is_none())
@@ -188,23 +188,22 @@ impl Syncer {
             }
         }
         Ok(oldest.filter(|_| {
-            pages.seen >= MOST_RUNS_PER_FILTER
-                && pages.total.is_none_or(|total| total >= pages.seen)
+            pages.seen >= MAX_RUNS_PER_FILTER && pages.total.is_none_or(|total| total >= pages.seen)
         }))
     }
 
-    async fn list_tasks(&mut self, since: Time) -> Asked<()> {
+    async fn list_tasks(&mut self, since: Time) -> ForgeResult<()> {
         let mut pages = self.api.pages("/actions/tasks", &[], "workflow_runs");
-        while let Some(mut tasks) = self.api.next_page(&mut pages).await? {
-            tasks.retain(|task| time(&task["updated_at"]).is_none_or(|at| at >= since));
-            let mut errands = Vec::new();
+        while let Some(mut listed) = self.api.next_page(&mut pages).await? {
+            listed.retain(|task| time(&task["updated_at"]).is_none_or(|at| at >= since));
+            let mut tasks = Vec::new();
             let plan = |commit, task: &Value| statuses_of(commit, time(&task["run_started_at"]));
-            self.learn(|reader| {
-                errands.extend(tasks.iter().filter_map(|task| Some(plan(reader.task(task)?, task))))
+            self.apply(|reader| {
+                tasks.extend(listed.iter().filter_map(|task| Some(plan(reader.task(task)?, task))))
             })
             .await?;
-            self.plan_and_work(errands).await?;
-            if tasks.is_empty() {
+            self.plan_and_work(tasks).await?;
+            if listed.is_empty() {
                 break;
             }
         }
@@ -212,7 +211,7 @@ impl Syncer {
     }
 
     /// All that changed lately, and those that are open however old.
-    async fn list_pulls(&mut self, since: Time) -> Asked<()> {
+    async fn list_pulls(&mut self, since: Time) -> ForgeResult<()> {
         let order =
             if self.api.repository.forge == Forge::Github { "updated" } else { "recentupdate" };
         for (state, since) in [("all", since), ("open", Time(0))] {
@@ -224,15 +223,15 @@ impl Syncer {
             while let Some(mut pulls) = self.api.next_page(&mut pages).await? {
                 let listed = pulls.len();
                 pulls.retain(|pull| time(&pull["updated_at"]).is_none_or(|at| at >= since));
-                let mut errands = Vec::new();
+                let mut tasks = Vec::new();
                 let plan = |commit, pull: &Value| statuses_of(commit, time(&pull["updated_at"]));
-                self.learn(|reader| {
-                    errands.extend(
+                self.apply(|reader| {
+                    tasks.extend(
                         pulls.iter().filter_map(|pull| Some(plan(reader.pull(pull)?, pull))),
                     )
                 })
                 .await?;
-                self.plan_and_work(if state == "all" { errands } else { Vec::new() }).await?;
+                self.plan_and_work(if state == "all" { tasks } else { Vec::new() }).await?;
                 if pulls.len() < listed {
                     break;
                 }
@@ -242,15 +241,15 @@ impl Syncer {
     }
 
     /// Follows first parents only: the other commits that a merge brings in were a pull's.
-    async fn list_commits(&mut self, branch: &str, since: Time) -> Asked<()> {
+    async fn list_commits(&mut self, branch: &str, since: Time) -> ForgeResult<()> {
         let mut query = vec![("sha", branch)];
         if self.api.repository.forge == Forge::Gitea {
             query.extend([("stat", "false"), ("verification", "false"), ("files", "false")]);
         }
         let (mut pages, mut expected) = (self.api.pages("/commits", &query, ""), None);
         while let Some(commits) = self.api.next_page(&mut pages).await? {
-            let (mut errands, mut is_past) = (Vec::new(), false);
-            self.learn(|reader| {
+            let (mut tasks, mut is_past) = (Vec::new(), false);
+            self.apply(|reader| {
                 for commit in &commits {
                     let at = time(&commit["commit"]["committer"]["date"]);
                     // The head counts however old it is.
@@ -258,7 +257,7 @@ impl Syncer {
                     if !is_past
                         && expected.as_ref().is_none_or(|expected| *expected == sha(&commit["sha"]))
                     {
-                        errands.extend(
+                        tasks.extend(
                             reader
                                 .commit(commit, Some(branch))
                                 .map(|commit| statuses_of(commit, at)),
@@ -268,7 +267,7 @@ impl Syncer {
                 }
             })
             .await?;
-            self.plan_and_work(errands).await?;
+            self.plan_and_work(tasks).await?;
             if is_past {
                 break;
             }
@@ -276,7 +275,7 @@ impl Syncer {
         Ok(())
     }
 
-    async fn read_required_checks(&mut self, branch: &str) -> Asked<()> {
+    async fn read_required_checks(&mut self, branch: &str) -> ForgeResult<()> {
         let in_path = in_path(branch);
         let about = self.api.object(&format!("/branches/{in_path}")).await?;
         let protection = &about["protection"]["required_status_checks"];
@@ -310,8 +309,8 @@ impl Syncer {
         .await
     }
 
-    async fn plan_and_work(&mut self, errands: Vec<Errand>) -> Asked<()> {
-        self.store().plan_errands(self.project, errands).await?;
-        self.work(ERRANDS_BETWEEN_PAGES).await.map(drop)
+    async fn plan_and_work(&mut self, tasks: Vec<SyncTask>) -> ForgeResult<()> {
+        self.store().plan_tasks(self.project, tasks).await?;
+        self.work(TASKS_BETWEEN_PAGES).await.map(drop)
     }
 }

@@ -4,7 +4,6 @@
 mod api;
 mod artifacts;
 mod credentials;
-mod errands;
 pub mod inbox;
 mod listing;
 pub mod notes;
@@ -13,6 +12,7 @@ mod path_filters;
 mod payloads;
 pub mod sync;
 mod tags;
+mod tasks;
 mod visibility;
 pub mod write_back;
 

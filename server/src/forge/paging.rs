@@ -3,7 +3,7 @@
 use serde_json::Value;
 use steady_core::model::enums::Forge;
 
-use super::api::{Api, Asked};
+use super::api::{Api, ForgeResult};
 
 /// Where a listing has got to.
 pub struct Pages {
@@ -44,7 +44,7 @@ impl Api {
         }
     }
 
-    pub async fn next_page(&mut self, pages: &mut Pages) -> Asked<Option<Vec<Value>>> {
+    pub async fn next_page(&mut self, pages: &mut Pages) -> ForgeResult<Option<Vec<Value>>> {
         let Some(url) = pages.next.take() else { return Ok(None) };
         let (mut reply, linked, counted) = self.json(&url, pages.is_cached).await?;
         pages.total = reply["total_count"].as_u64().or(counted);
@@ -64,7 +64,7 @@ impl Api {
         Ok(Some(items))
     }
 
-    pub async fn all(&mut self, mut pages: Pages) -> Asked<Vec<Value>> {
+    pub async fn all(&mut self, mut pages: Pages) -> ForgeResult<Vec<Value>> {
         let mut all = Vec::new();
         while let Some(page) = self.next_page(&mut pages).await? {
             all.extend(page);

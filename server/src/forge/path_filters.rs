@@ -10,15 +10,15 @@ use steady_core::derive::forge::path_filter;
 use steady_core::digest::Digest;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::DAY_MS;
-use steady_store::Errand;
+use steady_store::SyncTask;
 
-use super::api::Asked;
-use super::errands::Fetch;
+use super::api::ForgeResult;
 use super::listing::in_path;
 use super::payloads::{sha, text};
 use super::sync::Syncer;
+use super::tasks::Fetch;
 use crate::answers::{PullRuns, Scope};
-use crate::http::{Here, WebResult};
+use crate::http::{RequestContext, WebResult};
 
 const MAX_OPEN_PULLS: u32 = 5000;
 /// A pull that has been quiet for longer is not asked about.
@@ -37,12 +37,12 @@ impl Syncer {
     /// Plans an errand for each open pull that lacks a usual workflow.
     pub async fn plan_path_filters(&self) -> WebResult<()> {
         let Some(project) = self.store().project(&self.name).await? else { return Ok(()) };
-        let scope = Scope::new(&self.app, project, Here::nowhere(&self.app)).await?;
+        let scope = Scope::new(&self.app, project, RequestContext::nowhere(&self.app)).await?;
         let mut pulls = self.store().pulls(self.project, u32::MAX, true, MAX_OPEN_PULLS).await?;
         pulls.retain(|pull| pull.updated_at >= Some(scope.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS)));
         let pulls = scope.with_pushes(pulls, 1).await?;
-        let errands = pulls.iter().filter_map(|pull| errand(&scope, pull)).collect();
-        Ok(self.store().plan_errands(self.project, errands).await?)
+        let tasks = pulls.iter().filter_map(|pull| task(&scope, pull)).collect();
+        Ok(self.store().plan_tasks(self.project, tasks).await?)
     }
 
     pub(super) async fn fetch_path_filters(
@@ -50,7 +50,7 @@ impl Syncer {
         commit: &Sha,
         pr: u32,
         absent: &[UsualWorkflow],
-    ) -> Asked<()> {
+    ) -> ForgeResult<()> {
         let listed =
             self.api.all(self.api.pages(&format!("/pulls/{pr}/files"), &[], "").uncached()).await?;
         // Read after the files, this shows that they were of the same head.
@@ -74,22 +74,22 @@ impl Syncer {
                 continue;
             };
             if path_filter::leaves_out(&self.file_at(&path, &base).await?, &usual.event, &files) {
-                self.learn(|reader| reader.left_out(commit, pr, &usual.name, &usual.event, &path))
+                self.apply(|reader| reader.left_out(commit, pr, &usual.name, &usual.event, &path))
                     .await?;
             }
         }
         Ok(())
     }
 
-    async fn file_at(&mut self, path: &str, commit: &Sha) -> Asked<String> {
+    async fn file_at(&mut self, path: &str, commit: &Sha) -> ForgeResult<String> {
         let file = self.api.object(&format!("/contents/{}?ref={commit}", in_path(path))).await?;
         let encoded = file["content"].as_str().unwrap_or_default().replace('\n', "");
         Ok(String::from_utf8_lossy(&STANDARD.decode(encoded).unwrap_or_default()).into_owned())
     }
 }
 
-fn errand(scope: &Scope, PullRuns { pull, head, .. }: &PullRuns) -> Option<Errand> {
-    let usual = scope.findings.coverage(&head.runs).expected;
+fn task(scope: &Scope, PullRuns { pull, head, .. }: &PullRuns) -> Option<SyncTask> {
+    let usual = scope.analysis.coverage(&head.runs).expected;
     let absent =
         usual.iter().filter(|usual| head.runs.iter().all(|run| run.workflow != usual.workflow));
     let absent = BTreeSet::from_iter(absent.filter_map(|run| {
@@ -105,5 +105,5 @@ fn errand(scope: &Scope, PullRuns { pull, head, .. }: &PullRuns) -> Option<Erran
         pr: pull.number,
         absent: Vec::from_iter(absent),
     };
-    Some(fetch.errand(version, scope.now))
+    Some(fetch.task(version, scope.now))
 }

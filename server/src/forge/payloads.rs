@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use steady_core::derive::forge::update::{ForgePull, News};
-use steady_core::derive::forge::{BuildFact, Fact, JobFact, Place, StatusFact};
+use steady_core::derive::forge::update::{ForgePull, ForgeUpdate};
+use steady_core::derive::forge::{BuildFact, CheckPlace, Fact, JobFact, StatusFact};
 use steady_core::model::enums::{Forge, PullState, RunState};
 use steady_core::model::ids::Sha;
 use steady_core::model::params::Params;
@@ -79,7 +79,7 @@ fn state(object: &Value) -> RunState {
 
 /// `refs/heads/main`, `refs/pull/1/head`, or as Gitea's tasks have it, `main` or `#1`.
 /// A tag keeps its `refs/tags/`, by which its runs stay out of every branch.
-fn place_of_ref(reference: &str) -> Place {
+fn place_of_ref(reference: &str) -> CheckPlace {
     let pull = reference
         .strip_prefix("refs/pull/")
         .and_then(|rest| rest.split('/').next())
@@ -87,10 +87,10 @@ fn place_of_ref(reference: &str) -> Place {
     let branch = reference.strip_prefix("refs/heads/").or(Some(reference).filter(|name| {
         name.starts_with(TAGS) || !(name.starts_with('#') || name.starts_with("refs/"))
     }));
-    Place {
+    CheckPlace {
         pr: pull.and_then(|number| number.parse().ok()),
         branch: branch.filter(|name| !name.is_empty()).map(Into::into),
-        ..Place::default()
+        ..CheckPlace::default()
     }
 }
 
@@ -103,16 +103,16 @@ fn event_name(value: &Value) -> Option<String> {
 /// what identifies it, and otherwise the commit that it is about.
 pub struct Reader<'a> {
     repository: &'a Repository,
-    pub news: News,
+    pub update: ForgeUpdate,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(repository: &'a Repository) -> Self {
-        Self { repository, news: News::default() }
+        Self { repository, update: ForgeUpdate::default() }
     }
 
     fn add(&mut self, commit: Sha, fact: Fact) -> Option<Sha> {
-        self.news.commits.entry(commit.clone()).or_default().1.push(fact);
+        self.update.commits.entry(commit.clone()).or_default().1.push(fact);
         Some(commit)
     }
 
@@ -122,25 +122,25 @@ impl<'a> Reader<'a> {
             .map(|message| clean_name(&mask(first_line(message))).into_owned())
             .filter(|title| !title.is_empty());
         let about = Params { title, committed_at: time(at), parent, ..Params::default() };
-        self.news.commits.entry(commit.clone()).or_default().0.merge(&about);
+        self.update.commits.entry(commit.clone()).or_default().0.merge(&about);
     }
 
     /// The first of the open pulls that GitHub lists, leaving out those into other repositories.
-    fn listed_pull(&self, object: &Value) -> Place {
+    fn listed_pull(&self, object: &Value) -> CheckPlace {
         let own = |pull: &&Value| {
             object["repository"]["id"].is_null()
                 || pull["base"]["repo"]["id"] == object["repository"]["id"]
         };
         let pull = items(&object["pull_requests"]).iter().find(own).unwrap_or(&Value::Null);
-        Place {
+        CheckPlace {
             pr: number(&pull["number"]),
             base_branch: text(&pull["base"]["ref"]),
-            ..Place::default()
+            ..CheckPlace::default()
         }
     }
 
     pub fn repository(&mut self, repository: &Value) {
-        self.news.default_branch = text(&repository["default_branch"]);
+        self.update.default_branch = text(&repository["default_branch"]);
     }
 
     pub fn build(&mut self, run: &Value, workflow_name: Option<String>) -> Option<Sha> {
@@ -159,7 +159,7 @@ impl<'a> Reader<'a> {
                 } else {
                     is_pull && run.get("head_repository").is_some()
                 };
-                Place { branch: text(&run["head_branch"]), fork, ..self.listed_pull(run) }
+                CheckPlace { branch: text(&run["head_branch"]), fork, ..self.listed_pull(run) }
             }
         };
         let title = if self.repository.forge == Forge::Gitea {
@@ -189,7 +189,7 @@ impl<'a> Reader<'a> {
             name: Some(name.into()),
             file: file_name(path),
             event: Some(event.into()),
-            place: Place { pr: Some(pr), ..Place::default() },
+            place: CheckPlace { pr: Some(pr), ..CheckPlace::default() },
             ..BuildFact::default()
         };
         self.add(commit.clone(), Fact::LeftOut(workflow));
@@ -223,7 +223,7 @@ impl<'a> Reader<'a> {
             id: check_id.map_or(seen.id, Into::into),
             build: text(&job["run_id"]),
             workflow: text(&job["workflow_name"]),
-            place: Place { branch: text(&job["head_branch"]), ..Place::default() },
+            place: CheckPlace { branch: text(&job["head_branch"]), ..CheckPlace::default() },
             attempt: number(&job["run_attempt"])
                 .unwrap_or(u32::from(self.repository.forge == Forge::Github)),
             queued_at: time(&job["created_at"]),
@@ -244,7 +244,10 @@ impl<'a> Reader<'a> {
             build: build.filter(|id| is_actions && id.parse::<u64>().is_ok()).map(Into::into),
             suite: text(&check["check_suite"]["id"]),
             workflow: text(&check["app"]["name"]).filter(|_| !is_actions),
-            place: Place { branch: text(&check["check_suite"]["head_branch"]), ..Place::default() },
+            place: CheckPlace {
+                branch: text(&check["check_suite"]["head_branch"]),
+                ..CheckPlace::default()
+            },
             ..Self::sighting(check, "started_at", "completed_at")?
         };
         self.add(sha(&check["head_sha"])?, Fact::Check(seen))
@@ -290,7 +293,7 @@ impl<'a> Reader<'a> {
     pub fn pull(&mut self, pull: &Value) -> Option<Sha> {
         let (head, base) = (&pull["head"], &pull["base"]);
         let (commit, pr) = (sha(&head["sha"])?, number(&pull["number"])?);
-        self.news.pulls.push(ForgePull {
+        self.update.pulls.push(ForgePull {
             number: pr,
             title: prose(&pull["title"]),
             author: text(&pull["user"]["login"]),
@@ -306,7 +309,7 @@ impl<'a> Reader<'a> {
             merged_at: time(&pull["merged_at"]),
             updated_at: time(&pull["updated_at"]).unwrap_or_default(),
         });
-        let place = Place {
+        let place = CheckPlace {
             // Once its branch is deleted, Gitea keeps the name only in the label.
             branch: text(&head["ref"])
                 .filter(|name| !name.starts_with("refs/pull/"))

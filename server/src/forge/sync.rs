@@ -6,11 +6,11 @@ use indicatif::ProgressBar;
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::{ProjectId, ProjectName};
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time, Window};
-use steady_store::{Errand, Learning, Store};
+use steady_store::{Store, SyncTask, UpdateContext};
 
-use super::api::{Api, Asked, ForgeError};
-use super::errands::{ARTIFACTS, LOG, STATUSES};
+use super::api::{Api, ForgeError, ForgeResult};
 use super::payloads::Reader;
+use super::tasks::{ARTIFACTS, LOG, STATUSES};
 use super::{Credentials, Repository, notes};
 use crate::config::ProjectConfig;
 use crate::http::{App, now};
@@ -18,9 +18,9 @@ use crate::http::{App, now};
 /// A poll looks this far back, and once an hour as far as the backfill, for re-runs of old builds.
 const POLL_DAYS: usize = 2;
 const FULL_POLL: Duration = Duration::from_secs(3600);
-const ERRANDS_AT_A_TIME: usize = 20;
+const TASKS_AT_A_TIME: usize = 20;
 /// So many errands in a row that cannot reach the forge mean that it is down.
-const MOST_FAILURES_IN_A_ROW: u32 = 3;
+const MAX_FAILURES_IN_A_ROW: u32 = 3;
 
 pub struct Syncer {
     pub(super) app: App,
@@ -48,7 +48,7 @@ impl Syncer {
         credentials: Credentials,
     ) -> anyhow::Result<Self> {
         let project = app.store.project_or_create(name, &app.config.project(name).rules).await?.id;
-        app.store.stop_postponing_errands(project).await?;
+        app.store.stop_postponing_tasks(project).await?;
         let api = Api::new(repository, credentials, app.store.clone(), project)?;
         Ok(Self {
             app: app.clone(),
@@ -74,38 +74,42 @@ impl Syncer {
         self.api.requests
     }
 
-    pub(super) async fn learn(&self, read: impl FnOnce(&mut Reader<'_>)) -> Asked<()> {
+    pub(super) async fn apply(&self, read: impl FnOnce(&mut Reader<'_>)) -> ForgeResult<()> {
         let mut reader = Reader::new(&self.api.repository);
         read(&mut reader);
-        if !reader.news.commits.is_empty() || reader.news.default_branch.is_some() {
-            let learning = Learning {
+        if !reader.update.commits.is_empty() || reader.update.default_branch.is_some() {
+            let context = UpdateContext {
                 project: self.project,
                 forge: self.api.repository.forge,
                 rules: &self.config().rules,
                 default_branch: self.config().default_branch.as_deref(),
                 now: now(),
             };
-            self.store().learn(learning, &reader.news).await?;
+            self.store().apply(context, &reader.update).await?;
             self.app.written.notify_one();
         }
         Ok(())
     }
 
-    pub(super) async fn note(&self, name: &str, value: Option<&str>) -> Asked<()> {
+    pub(super) async fn note(&self, name: &str, value: Option<&str>) -> ForgeResult<()> {
         Ok(self.store().note(self.project, name, value, now()).await?)
     }
 
     /// Shows a problem on the connection page, or takes it off.
-    pub(super) async fn note_problem(&self, what: &str, problem: Option<String>) -> Asked<()> {
+    pub(super) async fn note_problem(
+        &self,
+        what: &str,
+        problem: Option<String>,
+    ) -> ForgeResult<()> {
         self.note(&notes::problem(what), problem.as_deref()).await
     }
 
     /// Fails at once, with advice, if the repository cannot be read at all.
-    pub async fn check_access(&mut self) -> Asked<()> {
+    pub async fn check_access(&mut self) -> ForgeResult<()> {
         self.api.object("").await.map(drop)
     }
 
-    pub async fn poll(&mut self, since: Time) -> Asked<()> {
+    pub async fn poll(&mut self, since: Time) -> ForgeResult<()> {
         // Gitea has no quota to spare.
         let revisits = if self.api.repository.forge == Forge::Github { 3 } else { 15 };
         let is_hourly = self.is_following && since < days_back(POLL_DAYS);
@@ -128,25 +132,25 @@ impl Syncer {
     }
 
     /// Runs up to `most` errands, and says whether there may be more.
-    pub(super) async fn work(&mut self, most: usize) -> Asked<bool> {
+    pub(super) async fn work(&mut self, most: usize) -> ForgeResult<bool> {
         if !self.progress.is_hidden() {
             self.progress.set_length(
-                self.progress.position() + self.store().errand_counts(self.project).await?.to_do,
+                self.progress.position() + self.store().task_counts(self.project).await?.to_do,
             );
         }
         for _ in 0..most {
-            let Some(errand) = self.store().next_errand(self.project, now()).await? else {
+            let Some(task) = self.store().next_task(self.project, now()).await? else {
                 return Ok(false);
             };
             // What is left of the quota goes to keeping the grid current.
             if self.is_following
                 && self.api.is_short_of_quota
-                && [ARTIFACTS, LOG].contains(&&*errand.kind)
+                && [ARTIFACTS, LOG].contains(&&*task.kind)
             {
                 return Ok(false);
             }
-            let outcome = self.run(&errand).await;
-            self.conclude(&errand, outcome).await?;
+            let outcome = self.run(&task).await;
+            self.conclude(&task, outcome).await?;
             self.progress.inc(1);
         }
         Ok(true)
@@ -154,7 +158,7 @@ impl Syncer {
 
     /// Marks an errand done or puts it off, so that it holds up no other. An error means that the
     /// others would fail too.
-    async fn conclude(&mut self, errand: &Errand, outcome: Asked<()>) -> Asked<()> {
+    async fn conclude(&mut self, task: &SyncTask, outcome: ForgeResult<()>) -> ForgeResult<()> {
         let in_a_row = |count: u32, goes_on: bool| if goes_on { count + 1 } else { 0 };
         self.failures_in_a_row =
             in_a_row(self.failures_in_a_row, matches!(outcome, Err(ForgeError::Unavailable(_))));
@@ -164,41 +168,38 @@ impl Syncer {
         match outcome {
             Ok(()) => {}
             // Builds, logs and artifacts expire. But all is missing to a token that has lost access.
-            Err(ForgeError::NotFound(_))
-                if errand.kind != LOG || self.missing_in_a_row % 10 == 2 =>
-            {
+            Err(ForgeError::NotFound(_)) if task.kind != LOG || self.missing_in_a_row % 10 == 2 => {
                 self.check_access().await?
             }
             Err(ForgeError::NotFound(_)) => {}
             Err(error @ ForgeError::TooLarge(_)) => {
-                let problem = format!("Passed over for {}: {error}", errand.subject);
-                self.note_problem(&format!("the {}", errand.kind), Some(problem)).await?;
+                let problem = format!("Passed over for {}: {error}", task.subject);
+                self.note_problem(&format!("the {}", task.kind), Some(problem)).await?;
             }
             Err(ForgeError::NotYet) => {
                 return Ok(self
                     .store()
-                    .postpone_errand(self.project, errand, None, in_minutes(1))
+                    .postpone_task(self.project, task, None, in_minutes(1))
                     .await?);
             }
             Err(error) => {
-                let is_lasting =
-                    errand.error.is_some() || matches!(error, ForgeError::Forbidden(_));
+                let is_lasting = task.error.is_some() || matches!(error, ForgeError::Forbidden(_));
                 let until = in_minutes(if is_lasting { 60 } else { 1 });
                 self.store()
-                    .postpone_errand(self.project, errand, Some(&error.to_string()), until)
+                    .postpone_task(self.project, task, Some(&error.to_string()), until)
                     .await?;
                 let is_general = matches!(error, ForgeError::Unauthorized(_))
-                    || self.failures_in_a_row >= MOST_FAILURES_IN_A_ROW;
+                    || self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW;
                 return if is_general { Err(error) } else { Ok(()) };
             }
         }
-        Ok(self.store().finish_errand(self.project, errand, now()).await?)
+        Ok(self.store().finish_task(self.project, task, now()).await?)
     }
 
     /// Works until nothing is left to do or the deadline has passed, and says whether more is left.
-    pub async fn work_until(&mut self, deadline: Option<Instant>) -> Asked<bool> {
+    pub async fn work_until(&mut self, deadline: Option<Instant>) -> ForgeResult<bool> {
         loop {
-            let has_more = self.work(ERRANDS_AT_A_TIME).await?;
+            let has_more = self.work(TASKS_AT_A_TIME).await?;
             self.api.save_quota().await?;
             if !has_more || deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 return Ok(has_more);
@@ -215,8 +216,8 @@ impl Syncer {
         let (backfill_days, mut next_full_poll) =
             (self.config().backfill_days.into(), Instant::now());
         self.is_following = true;
-        let mut deliveries = self.app.errands_planned.subscribe();
-        self.app.set_filling(self.project, true);
+        let mut deliveries = self.app.tasks_planned.subscribe();
+        self.app.set_backfilling(self.project, true);
         loop {
             let is_full = Instant::now() >= next_full_poll;
             let mut outcome = self
@@ -233,13 +234,13 @@ impl Syncer {
             while outcome.is_ok() && Instant::now() < next_poll {
                 outcome = self.work_until(Some(next_poll)).await;
                 if let Ok(false) = outcome {
-                    self.app.set_filling(self.project, false);
+                    self.app.set_backfilling(self.project, false);
                     let _ = tokio::time::timeout_at(next_poll.into(), deliveries.changed()).await;
                 }
             }
             if let Err(error) = outcome {
                 tracing::warn!(project = %self.name, %error, "cannot read from the forge");
-                self.app.set_filling(self.project, false);
+                self.app.set_backfilling(self.project, false);
                 tokio::time::sleep_until(next_poll.into()).await;
             }
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::Time;
 
-use super::api::Asked;
+use super::api::ForgeResult;
 use super::payloads::{sha, text};
 use super::sync::{Syncer, days_back};
 
@@ -21,7 +21,7 @@ pub fn pushed(push: &Value) -> Option<(String, Option<Sha>)> {
 }
 
 impl Syncer {
-    pub(super) async fn list_tags(&mut self, since: Time) -> Asked<()> {
+    pub(super) async fn list_tags(&mut self, since: Time) -> ForgeResult<()> {
         // Retention spares tagged commits, so a full poll must find every one.
         let needs_all = self.app.config.retention(&self.name).is_some()
             && since <= days_back(self.config().backfill_days.into());

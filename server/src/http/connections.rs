@@ -20,7 +20,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::clients::{Budgets, Client};
-use super::patience::{Impatient, Socket};
+use super::timeouts::{Socket, TimedBody};
 use super::{App, prefix, router};
 
 /// Twice the longest address, and so also the most that a request's head may take.
@@ -82,7 +82,7 @@ async fn converse(
         request.extensions_mut().insert(ConnectInfo(peer));
         request.extensions_mut().insert(client.clone());
         prefix::strip(&app.config, request.uri_mut());
-        router.call(request.map(|body| Impatient::new(body, silence)))
+        router.call(request.map(|body| TimedBody::new(body, silence)))
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

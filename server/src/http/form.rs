@@ -9,7 +9,7 @@ use crate::answers::Scope;
 
 /// Forms post below this path, which is the only place where a session may write.
 pub const FORMS: &str = "/-/forms/";
-const MOST_BYTES: usize = 64 << 10;
+const MAX_BYTES: usize = 64 << 10;
 
 /// A form about a project.
 pub struct Posted {
@@ -21,8 +21,8 @@ pub struct Fields(Vec<(String, String)>);
 
 async fn read(body: Body) -> WebResult<Bytes> {
     let too_large =
-        |_| WebError::too_large(format!("the body is cut off, or over {} KiB", MOST_BYTES >> 10));
-    axum::body::to_bytes(body, MOST_BYTES).await.map_err(too_large)
+        |_| WebError::too_large(format!("the body is cut off, or over {} KiB", MAX_BYTES >> 10));
+    axum::body::to_bytes(body, MAX_BYTES).await.map_err(too_large)
 }
 
 pub async fn json<T: DeserializeOwned>(body: Body) -> WebResult<T> {

@@ -30,7 +30,7 @@ const HUGE_BYTES: u64 = 16 << 20;
 const MAX_UNPROVEN_BODIES: usize = 64;
 
 pub struct Intake {
-    most_uploads: usize,
+    max_uploads: usize,
     places: Semaphore,
     turns: Semaphore,
     huge_turn: Semaphore,
@@ -45,12 +45,12 @@ pub struct Turn<'a> {
 
 impl Intake {
     pub fn new(limits: Limits) -> Self {
-        let most_uploads = limits.uploads.get().into();
+        let max_uploads = limits.uploads.get().into();
         let turns = Semaphore::new(limits.large_uploads.get().into());
         let unproven_bodies = Budget::new(MAX_UNPROVEN_BODIES);
         Self {
-            most_uploads,
-            places: Semaphore::new(most_uploads),
+            max_uploads,
+            places: Semaphore::new(max_uploads),
             turns,
             huge_turn: Semaphore::new(1),
             unproven_bodies,
@@ -58,7 +58,7 @@ impl Intake {
     }
 
     pub fn uploads(&self) -> usize {
-        self.most_uploads - self.places.available_permits()
+        self.max_uploads - self.places.available_permits()
     }
 
     /// Awaits the body of a caller who has not proved who they are, unless too many come after it.

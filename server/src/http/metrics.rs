@@ -93,7 +93,11 @@ pub async fn show(State(app): State<App>) -> WebResult<impl IntoResponse> {
             "Whether this server does the background work",
             Some(app.lease.is_held().into()),
         ),
-        ("servers", "Servers on the database", app.lease.tenure().map(|tenure| tenure.servers)),
+        (
+            "servers",
+            "Servers on the database",
+            app.lease.lease_state().map(|lease_state| lease_state.servers),
+        ),
     ];
     for (name, help, value) in gauges {
         value.into_iter().for_each(|value| registry.register(name, help, ConstGauge::new(value)));

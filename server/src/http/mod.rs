@@ -9,10 +9,10 @@ mod form;
 pub mod intake;
 pub mod metrics;
 pub mod outage;
-mod patience;
 mod prefix;
 mod query;
 mod readers;
+mod timeouts;
 
 use std::collections::HashSet;
 use std::ops::Deref;
@@ -35,7 +35,7 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 use crate::access::{Access, Caller};
 use crate::config::Config;
-use crate::judging::Dockets;
+use crate::judging::ProjectCaches;
 use crate::lease::Lease;
 use crate::locking::lock;
 use crate::{access, api, pages};
@@ -43,7 +43,7 @@ use crate::{access, api, pages};
 pub use clients::Client;
 pub use error::{ErrorBody, WebError, WebResult};
 pub use form::{FORMS, Fields, Posted, json};
-pub use query::Here;
+pub use query::RequestContext;
 
 #[derive(Clone)]
 pub struct App(Arc<Shared>);
@@ -58,13 +58,13 @@ pub struct Shared {
     readers: readers::Readers,
     pub lease: Lease,
     pub metrics: metrics::Metrics,
-    pub dockets: Dockets,
+    pub caches: ProjectCaches,
     /// Wakes the background work.
     pub written: Notify,
     /// Wakes those that follow a forge.
-    pub errands_planned: watch::Sender<()>,
+    pub tasks_planned: watch::Sender<()>,
     /// The projects whose history is still coming in from their forge.
-    filling: Mutex<HashSet<ProjectId>>,
+    backfilling: Mutex<HashSet<ProjectId>>,
 }
 
 impl App {
@@ -79,10 +79,10 @@ impl App {
             readers: readers::Readers::default(),
             lease: Lease::default(),
             metrics: metrics::Metrics::default(),
-            dockets: Dockets::default(),
+            caches: ProjectCaches::default(),
             written: Notify::new(),
-            errands_planned: watch::Sender::new(()),
-            filling: Mutex::default(),
+            tasks_planned: watch::Sender::new(()),
+            backfilling: Mutex::default(),
         }))
     }
 
@@ -107,13 +107,14 @@ impl App {
         Ok(projects)
     }
 
-    pub fn set_filling(&self, project: ProjectId, is_filling: bool) {
-        let mut filling = lock(&self.filling);
-        let _ = if is_filling { filling.insert(project) } else { filling.remove(&project) };
+    pub fn set_backfilling(&self, project: ProjectId, is_backfilling: bool) {
+        let mut backfilling = lock(&self.backfilling);
+        let _ =
+            if is_backfilling { backfilling.insert(project) } else { backfilling.remove(&project) };
     }
 
-    pub fn is_filling(&self, project: ProjectId) -> bool {
-        self.lease.is_held() && lock(&self.filling).contains(&project)
+    pub fn is_backfilling(&self, project: ProjectId) -> bool {
+        self.lease.is_held() && lock(&self.backfilling).contains(&project)
     }
 }
 

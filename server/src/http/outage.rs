@@ -10,12 +10,12 @@ use axum::response::Response;
 use super::{App, WebError, WebResult, discard};
 
 /// Less than a load balancer or Prometheus waits.
-const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const MOMENT: Duration = Duration::from_secs(1);
 
 /// The lease only raises the suspicion, so that the first request after an outage succeeds.
 async fn check(app: &App) -> WebResult<()> {
-    if app.lease.tenure().is_none() {
+    if app.lease.lease_state().is_none() {
         app.store.check_reachable().await?;
     }
     Ok(())
@@ -56,5 +56,5 @@ pub async fn pending_unless_away(app: &App) -> WebResult<u64> {
         app.pending().await
     };
     let silent = |_| WebError::unavailable("the database does not answer; try again shortly");
-    tokio::time::timeout(PROBE_PATIENCE, ask).await.map_err(silent)?
+    tokio::time::timeout(PROBE_TIMEOUT, ask).await.map_err(silent)?
 }

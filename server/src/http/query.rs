@@ -15,7 +15,7 @@ use super::{App, WebError, WebResult};
 use crate::access::Caller;
 
 #[derive(Clone, Debug)]
-pub struct Here {
+pub struct RequestContext {
     /// The server's address as others reach it, with no closing slash.
     pub origin: String,
     pub caller: Caller,
@@ -27,7 +27,7 @@ pub struct Here {
     pub pairs: Vec<(String, String)>,
 }
 
-impl FromRequestParts<App> for Here {
+impl FromRequestParts<App> for RequestContext {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
@@ -67,7 +67,7 @@ fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, String> 
     })
 }
 
-impl Here {
+impl RequestContext {
     /// For work that no request asked for. Its links are absolute only if `public_url` is set.
     pub fn nowhere(app: &App) -> Self {
         let origin =

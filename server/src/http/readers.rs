@@ -13,7 +13,7 @@ use axum::response::Response;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{App, Here, WebError, WebResult};
+use super::{App, RequestContext, WebError, WebResult};
 
 const MIN_TURNS: usize = 4;
 /// Fewer than the store has connections.
@@ -53,7 +53,7 @@ pub async fn take_turns(
         return Ok(next.run(request).await);
     }
     let (mut parts, body) = request.into_parts();
-    let Ok(here) = Here::from_request_parts(&mut parts, &app).await;
+    let Ok(here) = RequestContext::from_request_parts(&mut parts, &app).await;
     let answer = next.run(Request::from_parts(parts, body));
     let Ok(project) = here.project() else { return Ok(answer.await) };
 

@@ -6,16 +6,16 @@ use steady_core::model::time::Time;
 use steady_core::verdict::gate::Asker;
 use steady_core::verdict::readiness::{Assessment, Judged};
 
-use crate::answers::{CommitRuns, PullRuns, Scope};
+use crate::answers::{PullRuns, Scope, TestedCommit};
 use crate::http::WebResult;
 
 pub struct Candidate {
-    pub push: CommitRuns,
+    pub push: TestedCommit,
     pub pr: Option<u32>,
 }
 
 /// A candidate's readiness, and what it rests on.
-pub struct Ruling<'a> {
+pub struct MergeVerdict<'a> {
     pub candidate: &'a Candidate,
     pub judged: Judged<'a>,
     pub assessment: Assessment,
@@ -62,10 +62,10 @@ impl Candidate {
         })
     }
 
-    pub async fn ruling<'a>(&'a self, scope: &'a Scope) -> WebResult<Ruling<'a>> {
+    pub async fn ruling<'a>(&'a self, scope: &'a Scope) -> WebResult<MergeVerdict<'a>> {
         let judged = scope.judged(&self.push.runs);
         let assessment = scope.with_test_names(scope.assess_judged(&self.push, &judged)).await?;
-        Ok(Ruling { candidate: self, assessment, judged })
+        Ok(MergeVerdict { candidate: self, assessment, judged })
     }
 
     /// The ruling as if the job that asks were no part of the commit's checks.
@@ -73,17 +73,18 @@ impl Candidate {
         &'a mut self,
         scope: &'a Scope,
         asker: &Asker,
-    ) -> WebResult<Ruling<'a>> {
+    ) -> WebResult<MergeVerdict<'a>> {
         let own = asker.own_jobs(&self.push.runs, &scope.jobs);
         let is_ahead = asker.is_ahead_of(&self.push.runs);
         asker.leave_out(&mut self.push.runs, &scope.jobs, |run| {
-            let rows = scope.findings.entry(run).map_or(&[][..], |entry| &entry.rows);
+            let rows =
+                scope.analysis.summary_of(run).map_or(&[][..], |entry| &entry.failed_results);
             rows.iter().filter(|row| row.hard && !row.retested).count() as u32
         });
         let mut judged = scope.judged(&self.push.runs);
         let coverage = &mut judged.coverage;
         coverage.expected.retain(|usual| !asker.only_asked_in(usual, &own));
-        coverage.inherited.retain(|old| !asker.only_asked_in(old.placed.run(), &own));
+        coverage.inherited.retain(|old| !asker.only_asked_in(old.indexed.run(), &own));
         let mut with_asker = self.push.clone();
         with_asker.runs.extend(asker.stand_ins(self.push.commit.id));
         let mut assessment =
@@ -94,6 +95,6 @@ impl Candidate {
             assessment =
                 Assessment { readiness: Readiness::Waiting, reason, missing_tests: Vec::new() };
         }
-        Ok(Ruling { candidate: self, judged, assessment })
+        Ok(MergeVerdict { candidate: self, judged, assessment })
     }
 }

@@ -4,5 +4,5 @@ pub mod badge;
 mod candidate;
 mod summary;
 
-pub use candidate::{Candidate, Ruling};
+pub use candidate::{Candidate, MergeVerdict};
 pub use summary::Summary;

@@ -12,16 +12,16 @@ use steady_core::model::enums::{Cause, Readiness};
 use steady_core::model::ids::JobId;
 use steady_core::model::run::Run;
 use steady_core::model::target::on_targets;
-use steady_core::model::target_coverage::Testedness;
+use steady_core::model::target_coverage::TargetCoverage;
 use steady_core::text::first_line;
 use steady_core::text::format::{count, list, number};
 use steady_core::text::markdown::{code, sentence};
 
-use super::Ruling;
+use super::MergeVerdict;
 use crate::answers::{Scope, Tests};
 use crate::http::WebResult;
 
-const MOST_GROUPS: usize = 5;
+const MAX_GROUPS: usize = 5;
 const NAME_CHARS: usize = 100;
 const JOB_CHARS: usize = 60;
 const TEXT_CHARS: usize = 160;
@@ -43,8 +43,8 @@ struct Writer<'a> {
 }
 
 impl Summary {
-    pub async fn of(scope: &Scope, ruling: &Ruling<'_>) -> WebResult<Self> {
-        let Ruling { candidate, judged, assessment } = ruling;
+    pub async fn of(scope: &Scope, ruling: &MergeVerdict<'_>) -> WebResult<Self> {
+        let MergeVerdict { candidate, judged, assessment } = ruling;
         let requirements = scope.config().requirements();
         let (mut failures, optional): (Group<'_>, Group<'_>) = judged
             .failures
@@ -124,19 +124,19 @@ impl<'a> Writer<'a> {
 
     async fn fix_first(&mut self, failures: Group<'_>) -> WebResult<()> {
         let groups = grouped(failures, |failure| {
-            (failure.cause(), failure.row.map(|row| row.signature).ok_or(failure.run.job))
+            (failure.cause(), failure.result.map(|row| row.signature).ok_or(failure.run.job))
         });
         if groups.is_empty() {
             return Ok(());
         }
-        let (shown, rest) = groups.split_at(groups.len().min(MOST_GROUPS));
-        let rows = Vec::from_iter(shown.iter().filter_map(|group| group[0].row));
+        let (shown, rest) = groups.split_at(groups.len().min(MAX_GROUPS));
+        let rows = Vec::from_iter(shown.iter().filter_map(|group| group[0].result));
         let (texts, tests) = (self.scope.texts(rows).await?, self.first_tests(shown).await?);
         self.add("\n**Fix first**\n\n");
         for group in shown {
             let (first, names) = (group[0], self.names(group, &tests));
             self.add(&format!("- {names} ({})", cause_in_words(first.cause())));
-            let message = match first.row {
+            let message = match first.result {
                 Some(row) => texts.get(&row.text).and_then(|text| text.headline()),
                 None => {
                     let logged = first.run.diagnosis.as_ref().map(|found| &*found.lines);
@@ -173,14 +173,14 @@ impl<'a> Writer<'a> {
 
     /// The tests that name these groups.
     async fn first_tests(&self, groups: &[Group<'_>]) -> WebResult<Tests> {
-        let rows = groups.iter().filter_map(|group| group[0].row);
+        let rows = groups.iter().filter_map(|group| group[0].result);
         self.scope.tests(Vec::from_iter(rows.map(|row| row.test))).await
     }
 
     /// `` `ops::sum` and 12 more on gfx942 ``
     fn names(&self, group: &[&Failure<'_>], tests: &Tests) -> String {
         let jobs = &self.scope.jobs;
-        let name = match group[0].row {
+        let name = match group[0].result {
             Some(row) => {
                 let test = &tests[row.test];
                 // A long suite must not crowd out the name.
@@ -202,13 +202,15 @@ impl<'a> Writer<'a> {
     /// What no verdict speaks for.
     fn gaps(&mut self, runs: &[Run]) {
         let (scope, jobs) = (self.scope, &self.scope.jobs);
-        let untested =
-            scope.testedness(runs).into_iter().filter(|(.., how)| *how < Testedness::Awaited);
+        let untested = scope
+            .target_coverage(runs)
+            .into_iter()
+            .filter(|(.., how)| *how < TargetCoverage::Awaited);
         let place = on_targets(untested.map(|(target, ..)| target));
         if !place.is_empty() {
             self.add(&format!("\n**Not tested** {}\n", sentence(&place, TEXT_CHARS)));
         }
-        let missing = scope.findings.tests_missing(runs);
+        let missing = scope.analysis.tests_missing(runs);
         if !missing.is_empty() {
             let tests = count(missing.iter().map(|(_, tests)| tests).sum::<u64>(), "test");
             let place = on_targets(missing.iter().map(|&(job, _)| &jobs[job].target));

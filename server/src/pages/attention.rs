@@ -15,7 +15,7 @@ use super::targets::finding;
 use crate::answers::{Concern, History, NEW_FOR_DAYS, Scope, TargetHealth};
 use crate::http::WebResult;
 
-const MOST_OF_A_KIND: usize = 5;
+const MAX_OF_A_KIND: usize = 5;
 
 fn item(scope: &Scope, concern: &Concern<'_>) -> Item {
     let mark = match concern.event {
@@ -35,13 +35,13 @@ pub async fn items(
     history: &History,
     targets: &[TargetHealth<'_>],
 ) -> WebResult<Vec<Item>> {
-    let is_tracked = scope.findings.settings.tracks(scope.branch());
-    let mut open = scope.findings.regressions(scope.judged_branch());
+    let is_tracked = scope.analysis.settings.tracks(scope.branch());
+    let mut open = scope.analysis.regressions(scope.judged_branch());
     open.retain(|found| found.is_open() && is_tracked);
     let explained: BTreeSet<_> = open.iter().map(|found| (found.subject, found.lane.job)).collect();
     let events = regressions::events(open);
-    let mut items = regressions::items(scope, &events[..events.len().min(MOST_OF_A_KIND)]).await?;
-    if let Some(more) = events.len().checked_sub(MOST_OF_A_KIND).filter(|&more| more > 0) {
+    let mut items = regressions::items(scope, &events[..events.len().min(MAX_OF_A_KIND)]).await?;
+    if let Some(more) = events.len().checked_sub(MAX_OF_A_KIND).filter(|&more| more > 0) {
         items.push(Item::new(
             Mark::Failed,
             Link::new(count(more, "more open regression"), scope.path_with("/regressions", &[])),
@@ -60,7 +60,7 @@ pub async fn items(
         scope
             .machine_concerns(targets)
             .iter()
-            .take(2 * MOST_OF_A_KIND)
+            .take(2 * MAX_OF_A_KIND)
             .map(|concern| item(scope, concern)),
     );
     items.extend(unvouched(scope, targets));
@@ -132,7 +132,7 @@ async fn other_failures(
 ) -> WebResult<Vec<Item>> {
     let mut places = BTreeMap::<_, (BTreeSet<&Target>, &Failure<'_>)>::new();
     for failure in failures {
-        let name = failure.row.map(|row| row.test).ok_or(&scope.jobs[failure.run.job].name);
+        let name = failure.result.map(|row| row.test).ok_or(&scope.jobs[failure.run.job].name);
         places
             .entry((failure.cause(), name))
             .or_insert((BTreeSet::new(), failure))
@@ -143,7 +143,7 @@ async fn other_failures(
     for ((cause, name), (targets, failure)) in places {
         groups.entry((cause, name.is_err(), targets)).or_default().push(failure);
     }
-    let shown = || groups.iter().take(MOST_OF_A_KIND);
+    let shown = || groups.iter().take(MAX_OF_A_KIND);
     let tests = scope
         .tests(Vec::from_iter(shown().flat_map(|(_, group)| {
             group.iter().take(4).filter_map(|failure| failure.subject().test())
@@ -157,7 +157,10 @@ async fn other_failures(
         };
         let href = history.commit(first.run.commit).map(|commit| scope.commit_path(commit));
         let name = |failure: &&Failure<'_>| {
-            shorten(failure.row.map_or(&*failure.run.name, |row| test_name(&tests[row.test])), 60)
+            shorten(
+                failure.result.map_or(&*failure.run.name, |row| test_name(&tests[row.test])),
+                60,
+            )
         };
         let detail = format!("{}. {}", list(&Vec::from_iter(group.iter().map(name))), first.reason);
         let title = Link { text: what + &on_targets(targets.iter().copied()), href, mono: false };
@@ -185,5 +188,5 @@ fn unvouched(scope: &Scope, targets: &[TargetHealth<'_>]) -> Vec<Item> {
     let unexplained = targets.iter().filter(|target| {
         target.is_tried() && !target.passes_only_emulated() && target.dark.is_empty()
     });
-    unexplained.filter_map(item).take(MOST_OF_A_KIND).collect()
+    unexplained.filter_map(item).take(MAX_OF_A_KIND).collect()
 }

@@ -12,12 +12,12 @@ use steady_core::text::format::count;
 
 use super::frame::{commit_title, dotted};
 use super::{PageResult, regressions};
-use crate::answers::{CommitRuns, Scope};
+use crate::answers::{Scope, TestedCommit};
 
 const COMMITS: usize = 40;
 /// Keeps the page quick; the filters reach the rest.
-const MOST_COLUMNS: usize = 300;
-const MOST_REGRESSIONS: usize = 8;
+const MAX_COLUMNS: usize = 300;
+const MAX_REGRESSIONS: usize = 8;
 const VIEWS: [(&str, &str); 3] =
     [("", "Every job"), ("problems", "Problems only"), ("targets", "One per target")];
 
@@ -50,7 +50,7 @@ pub async fn page(scope: Scope) -> PageResult {
     targets.sort_by_key(|&(failing, ..)| !failing);
     let (mut groups, mut columns) = (Vec::new(), Vec::new());
     for (failing, target, mut series) in targets {
-        series.truncate(MOST_COLUMNS - columns.len());
+        series.truncate(MAX_COLUMNS - columns.len());
         if !series.is_empty() {
             let (labels, cells): (Vec<_>, Vec<_>) = series.into_iter().unzip();
             columns.extend(cells);
@@ -75,8 +75,8 @@ pub async fn page(scope: Scope) -> PageResult {
             scope.here.with("after", Some(last.commit.sha.as_str())),
         ))
     });
-    let footnote = match job_count > MOST_COLUMNS && scope.here.text("view").is_empty() {
-        true => format!("Only the first {MOST_COLUMNS} jobs are shown; filter to see the others."),
+    let footnote = match job_count > MAX_COLUMNS && scope.here.text("view").is_empty() {
+        true => format!("Only the first {MAX_COLUMNS} jobs are shown; filter to see the others."),
         false => "Arrow keys move between cells, and Enter opens one.".into(),
     };
     let panel = Panel::new("", Body::Grid(grid))
@@ -102,13 +102,13 @@ pub async fn page(scope: Scope) -> PageResult {
         ],
         ..Heading::default()
     };
-    let mut found = scope.findings.regressions(scope.judged_branch());
+    let mut found = scope.analysis.regressions(scope.judged_branch());
     found.retain(|found| {
         wanted.contains(&found.lane.job)
             && shown.iter().any(|entry| entry.commit.id == found.first_bad.id)
     });
     let events = regressions::events(found);
-    let items = regressions::items(&scope, &events[..events.len().min(MOST_REGRESSIONS)]).await?;
+    let items = regressions::items(&scope, &events[..events.len().min(MAX_REGRESSIONS)]).await?;
     let regressions =
         (!items.is_empty()).then(|| Panel::new("Regressions on these commits", Body::Items(items)));
     let sections = [panel].into_iter().chain(regressions).map(Section::Full).collect();
@@ -133,7 +133,12 @@ fn is_failing(oldest_first: &[Cell]) -> bool {
         .is_some_and(Mark::is_failure)
 }
 
-fn series(scope: &Scope, commits: &[&CommitRuns], target: &Target, jobs: &[JobId]) -> Vec<Series> {
+fn series(
+    scope: &Scope,
+    commits: &[&TestedCommit],
+    target: &Target,
+    jobs: &[JobId],
+) -> Vec<Series> {
     let view = scope.here.text("view");
     if view == "targets" && !jobs.is_empty() {
         return vec![(None, scope.run_strip(commits, jobs, &target.title()))];
@@ -164,12 +169,12 @@ fn series(scope: &Scope, commits: &[&CommitRuns], target: &Target, jobs: &[JobId
     jobs.iter().map(column).filter(|series| view != "problems" || has_problem(series)).collect()
 }
 
-fn rows(scope: &Scope, newest_first: &[CommitRuns], mut columns: Vec<Vec<Cell>>) -> Vec<GridRow> {
+fn rows(scope: &Scope, newest_first: &[TestedCommit], mut columns: Vec<Vec<Cell>>) -> Vec<GridRow> {
     let mut rows = Vec::new();
     let is_tracked =
-        scope.branch_or_all().is_some_and(|branch| scope.findings.settings.tracks(branch));
+        scope.branch_or_all().is_some_and(|branch| scope.analysis.settings.tracks(branch));
     let events = regressions::events(if is_tracked {
-        scope.findings.regressions(scope.judged_branch())
+        scope.analysis.regressions(scope.judged_branch())
     } else {
         Vec::new()
     });
@@ -178,7 +183,7 @@ fn rows(scope: &Scope, newest_first: &[CommitRuns], mut columns: Vec<Vec<Cell>>)
             same_day[0].commit.time().utc().format("%A, %B %-d, %Y").to_string(),
             String::new(),
         ));
-        for CommitRuns { commit, runs, .. } in same_day {
+        for TestedCommit { commit, runs, .. } in same_day {
             let cells: Vec<Option<Cell>> = columns.iter_mut().map(Vec::pop).collect();
             let passed_before = |older: &Vec<Cell>| {
                 older.iter().any(|cell| matches!(cell.mark, Mark::Passed | Mark::Flaky))

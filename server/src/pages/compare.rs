@@ -108,16 +108,16 @@ pub async fn page(scope: Scope) -> PageResult {
 
 fn by_target(scope: &Scope, sides: [&Side; 2], all: &[Difference]) -> Panel {
     let figure = |n: usize| Content::Figure(if n == 0 { "–".into() } else { number(n) });
-    let rows = scope.tallies(sides, all).into_iter().map(|(target, tally)| {
+    let rows = scope.tallies(sides, all).into_iter().map(|(target, totals)| {
         let name = Link::new(
             target.title(),
             scope.here.with("target", Some(&target.id())) + "#differences",
         );
         let counts =
-            Change::ALL.iter().map(|change| tally.changes.get(change).copied().unwrap_or(0));
+            Change::ALL.iter().map(|change| totals.changes.get(change).copied().unwrap_or(0));
         [Content::Name(name, target.details())]
             .into_iter()
-            .chain(counts.chain([tally.one_sided.len()]).map(figure))
+            .chain(counts.chain([totals.one_sided.len()]).map(figure))
             .collect()
     });
     let headers: Vec<&str> = ["Target"]

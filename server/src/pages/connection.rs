@@ -14,8 +14,8 @@ use crate::answers::Scope;
 use crate::forge::{Repository, notes, variable, write_back};
 use crate::http::WebResult;
 
-const MOST_ERRORS: u32 = 10;
-const MOST_WRITES: usize = 10;
+const MAX_ERRORS: u32 = 10;
+const MAX_WRITES: usize = 10;
 
 pub async fn page(scope: Scope) -> PageResult {
     let Some(repository) = scope.repository() else {
@@ -32,7 +32,7 @@ pub async fn page(scope: Scope) -> PageResult {
         );
     };
     let (store, project, forge) = (scope.store(), scope.project.id, repository.forge_name());
-    let (noted, errands) = (store.notes(project).await?, store.errand_counts(project).await?);
+    let (noted, tasks) = (store.notes(project).await?, store.task_counts(project).await?);
     let (delivery, poll, quota) = (
         noted.get(Store::LAST_DELIVERY),
         noted.get(notes::LAST_POLL),
@@ -70,7 +70,7 @@ pub async fn page(scope: Scope) -> PageResult {
 
     let banner = match (errors.len(), delivery.or(poll)) {
         (0, Some(_)) => Banner::new(Mark::Tick, format!("Connected to {forge}"), Vec::new()),
-        (0, None) if scope.app.is_filling(project) => {
+        (0, None) if scope.app.is_backfilling(project) => {
             Banner::new(Mark::Running, format!("Reading from {forge}"), Vec::new())
         }
         (0, None) => Banner::new(
@@ -108,9 +108,9 @@ pub async fn page(scope: Scope) -> PageResult {
         ),
         Figure::new(
             "Still to fetch",
-            Some(number(errands.to_do)),
-            if errands.failed > 0 {
-                format!("{} failed and will be tried again", number(errands.failed))
+            Some(number(tasks.to_do)),
+            if tasks.failed > 0 {
+                format!("{} failed and will be tried again", number(tasks.failed))
             } else {
                 "Jobs, statuses, artifacts and logs".into()
             },
@@ -146,15 +146,15 @@ pub async fn page(scope: Scope) -> PageResult {
 
 async fn failed_work(scope: &Scope) -> WebResult<Vec<Item>> {
     let mut items = Vec::new();
-    for errand in scope.store().failed_errands(scope.project.id, MOST_ERRORS).await? {
-        let title = format!("Cannot fetch the {} of {}", errand.kind, errand.subject);
+    for task in scope.store().failed_tasks(scope.project.id, MAX_ERRORS).await? {
+        let title = format!("Cannot fetch the {} of {}", task.kind, task.subject);
         items.push(Item::new(
             Mark::Failed,
             Link::plain(title),
-            spans![errand.error.unwrap_or_default()],
+            spans![task.error.unwrap_or_default()],
         ));
     }
-    for delivery in scope.store().failed_deliveries(scope.project.id, MOST_ERRORS).await? {
+    for delivery in scope.store().failed_deliveries(scope.project.id, MAX_ERRORS).await? {
         let title = format!("Cannot process the {} delivery {}", delivery.event, delivery.guid);
         let advice = "It is kept, and tried again at the next start. Check that the hook is of the forge's own type.";
         let item = Item::new(
@@ -181,7 +181,7 @@ async fn latest_writes(scope: &Scope) -> WebResult<Panel> {
     });
     let mut all = Vec::from_iter(verdicts.chain(reruns));
     all.sort();
-    let rows = all.into_iter().rev().take(MOST_WRITES).map(|(at, kind, what)| {
+    let rows = all.into_iter().rev().take(MAX_WRITES).map(|(at, kind, what)| {
         vec![
             Content::Brief(capitalised(&kind)),
             Content::Sentence(what),

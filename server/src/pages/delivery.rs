@@ -7,7 +7,7 @@ use steady_app::{
     Body, ChartStyle, Content, Control, Figure, Heading, Link, Panel, Section, Series, Tab, Table,
     Unit, spans,
 };
-use steady_core::analysis::{Outage, Placed, Wait};
+use steady_core::analysis::{IndexedRun, Outage, Wait};
 use steady_core::model::enums::{Cause, Readiness};
 use steady_core::model::run::Run;
 use steady_core::model::target::Target;
@@ -22,9 +22,9 @@ use super::timeline::Timeline;
 use crate::answers::Scope;
 use crate::http::WebResult;
 
-const MOST_ROWS: usize = 6;
-const MOST_ROWS_UNFOLDED: usize = 1000;
-const MOST_PULLS: u32 = 1000;
+const MAX_ROWS: usize = 6;
+const MAX_ROWS_UNFOLDED: usize = 1000;
+const MAX_PULLS: u32 = 1000;
 
 fn median(values: impl IntoIterator<Item = f64>) -> Option<String> {
     Spread::of(values).map(|spread| duration(spread.median))
@@ -48,7 +48,7 @@ fn listing(
     mut rows: Vec<Vec<Content>>,
 ) -> Panel {
     let (all, most) =
-        (rows.len(), if scope.here.text("all") == anchor { MOST_ROWS_UNFOLDED } else { MOST_ROWS });
+        (rows.len(), if scope.here.text("all") == anchor { MAX_ROWS_UNFOLDED } else { MAX_ROWS });
     rows.truncate(most);
     let unfold =
         Link::new("Show all", format!("{}#{anchor}", scope.here.with("all", Some(anchor))));
@@ -56,7 +56,7 @@ fn listing(
     match all > most {
         true => panel.footer(
             format!("{} of {}.", number(most), number(all)),
-            Vec::from_iter((most == MOST_ROWS).then_some(Control::Link(unfold))),
+            Vec::from_iter((most == MAX_ROWS).then_some(Control::Link(unfold))),
         ),
         false => panel,
     }
@@ -95,15 +95,15 @@ pub async fn page(scope: Scope) -> PageResult {
 fn outages(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
     let branch = scope.judged_branch();
     let latest = scope
-        .findings
+        .analysis
         .runs()
         .iter()
-        .map(|placed| placed.run().active_at)
+        .map(|indexed| indexed.run().active_at)
         .max()
         .unwrap_or(window.end);
     let end = |outage: &Outage<'_>| outage.repair.map_or(latest, |(_, at)| at);
     let mut all = scope
-        .findings
+        .analysis
         .outages(branch, |run| scope.config().requirements().requires_run(run, &scope.jobs));
     all.retain(|outage| end(outage) >= window.start());
     let broken_in = |from: Time, until: Time| -> f64 {
@@ -120,7 +120,7 @@ fn outages(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
             .filter(|outage| outage.repair.is_some())
             .map(|outage| end(outage).seconds_since(outage.from))
     };
-    let name = branch_name(&scope.findings.trunks()[branch].name);
+    let name = branch_name(&scope.analysis.tracked_branches()[branch].name);
     let total = broken_in(window.start(), latest);
     let figures = vec![
         Figure::new(
@@ -132,23 +132,22 @@ fn outages(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
         Figure::new("Median time to repair", median(repairs()), count(repairs().count(), "repair"))
             .linked("#broken"),
     ];
-    let rows =
-        all.iter().rev().map(|outage| {
-            let commit = &outage.first_red.commit;
-            vec![
-                Content::Name(
-                    Link::new(
-                        steady_core::text::shorten(&commit_title(commit), 60),
-                        scope.commit_path(commit),
-                    ),
-                    moment(outage.from),
+    let rows = all.iter().rev().map(|outage| {
+        let commit = &outage.first_red.commit;
+        vec![
+            Content::Name(
+                Link::new(
+                    steady_core::text::shorten(&commit_title(commit), 60),
+                    scope.commit_path(commit),
                 ),
-                Content::Tags(vec![outage.repair.map_or(Link::plain("Not yet"), |(placed, _)| {
-                    scope.commit_link(&placed.commit)
-                })]),
-                Content::Figure(duration(end(outage).seconds_since(outage.from))),
-            ]
-        });
+                moment(outage.from),
+            ),
+            Content::Tags(vec![outage.repair.map_or(Link::plain("Not yet"), |(indexed, _)| {
+                scope.commit_link(&indexed.commit)
+            })]),
+            Content::Figure(duration(end(outage).seconds_since(outage.from))),
+        ]
+    });
     let nothing = "No required job was red through the code's fault.";
     let table = listing(
         scope,
@@ -167,7 +166,7 @@ fn outages(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
 }
 
 fn waits(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
-    let mut all = scope.findings.waits();
+    let mut all = scope.analysis.waits();
     all.retain(|wait| wait.from >= window.start());
     let seconds = |wait: &Wait<'_>| wait.until.seconds_since(wait.from);
     let figure = Figure::new(
@@ -190,7 +189,7 @@ fn waits(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
     // On each target, the run that ended last is the one that the push waited for.
     let mut targets = BTreeMap::<&Target, (Vec<&Run>, usize)>::new();
     for wait in &all {
-        let mut runs: Vec<&Run> = wait.runs.iter().map(|placed| placed.run()).collect();
+        let mut runs: Vec<&Run> = wait.runs.iter().map(|indexed| indexed.run()).collect();
         runs.sort_by_key(|run| run.ended_at());
         let last: BTreeMap<&Target, &Run> =
             runs.iter().map(|&run| (scope.target_of(run), run)).collect();
@@ -233,19 +232,19 @@ fn waits(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
 
 fn waste(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
     let recent = scope
-        .findings
+        .analysis
         .runs()
         .iter()
         .enumerate()
-        .filter(|(_, placed)| placed.run().at >= window.start());
-    let mut lost: Vec<(&Placed, Cause)> =
-        recent.filter_map(|(run, placed)| Some((placed, scope.findings.waste(run)?))).collect();
-    let seconds = |placed: &Placed| placed.run().seconds.unwrap_or(0.0);
+        .filter(|(_, indexed)| indexed.run().at >= window.start());
+    let mut lost: Vec<(&IndexedRun, Cause)> =
+        recent.filter_map(|(run, indexed)| Some((indexed, scope.analysis.waste(run)?))).collect();
+    let seconds = |indexed: &IndexedRun| indexed.run().seconds.unwrap_or(0.0);
     lost.sort_by(|a, b| seconds(b.0).total_cmp(&seconds(a.0)));
     let of = |cause: Cause| {
         lost.iter()
             .filter(move |(_, own)| *own == cause)
-            .map(move |&(placed, _)| (placed.run().at, seconds(placed)))
+            .map(move |&(indexed, _)| (indexed.run().at, seconds(indexed)))
     };
     let figure = |label: &str, cause: Cause| {
         let total: f64 = of(cause).map(|(_, seconds)| seconds).sum();
@@ -258,13 +257,13 @@ fn waste(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
         ChartStyle::StackedBars,
         vec![("Flakes", per_day(Cause::Flaky)), ("Machines", per_day(Cause::Infra))],
     );
-    let rows = lost.iter().map(|&(placed, cause)| {
-        let (run, link) = (placed.run(), scope.commit_link(&placed.commit));
+    let rows = lost.iter().map(|&(indexed, cause)| {
+        let (run, link) = (indexed.run(), scope.commit_link(&indexed.commit));
         let below = dotted([scope.target_of(run).title(), link.text.clone(), moment(run.at)]);
         vec![
             Content::Name(Link { text: run.name.clone(), mono: false, ..link }, below),
             Content::Status(cause.into(), cause_name(cause).into()),
-            Content::Figure(duration(seconds(placed))),
+            Content::Figure(duration(seconds(indexed))),
         ]
     });
     let nothing = "No run had to be run again for a flake or a machine.";
@@ -279,7 +278,7 @@ fn waste(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
 }
 
 async fn merges(scope: &Scope, window: Window) -> WebResult<(Vec<Figure>, Vec<Panel>)> {
-    let mut pulls = scope.store().pulls(scope.project.id, u32::MAX, false, MOST_PULLS).await?;
+    let mut pulls = scope.store().pulls(scope.project.id, u32::MAX, false, MAX_PULLS).await?;
     pulls.retain(|pull| pull.merged_at >= Some(window.start()));
     let (merged, mut rows) = (pulls.len(), Vec::new());
     for found in scope.with_pushes(pulls, 1).await? {

@@ -22,8 +22,8 @@ use crate::answers::{Scope, Tests};
 use crate::http::WebResult;
 
 const ROWS: usize = 12;
-const MOST_LINES: usize = 5;
-const MOST_RUNS_COMPARED: usize = 400;
+const MAX_LINES: usize = 5;
+const MAX_RUNS_COMPARED: usize = 400;
 
 /// The durations of a job, or of a test in a job.
 struct Timed<'a> {
@@ -118,11 +118,11 @@ async fn slowdowns(scope: &Scope, jobs: &[JobId]) -> WebResult<Panel> {
     let (page, links) = scope.paged(&all, ROWS)?;
     let tests = scope.tests(Vec::from_iter(page.iter().map(|slow| slow.found.test))).await?;
     let rows = page.iter().map(|slow| {
-        let (found, test, findings) = (&slow.found, &tests[slow.found.test], &scope.findings);
+        let (found, test, analysis) = (&slow.found, &tests[slow.found.test], &scope.analysis);
         let runs =
-            findings.index_of(slow.last_fast.run()).zip(findings.index_of(slow.first_slow.run()));
+            analysis.index_of(slow.last_fast.run()).zip(analysis.index_of(slow.first_slow.run()));
         let changes = setup_sentence(
-            runs.into_iter().flat_map(|(before, after)| findings.setup_changes(before, after)),
+            runs.into_iter().flat_map(|(before, after)| analysis.setup_changes(before, after)),
         );
         let after = format!(
             ", {}.{changes}{}",
@@ -184,12 +184,12 @@ fn suite_chart(scope: &Scope, timeline: &Timeline, runs: &[Run]) -> Panel {
     let mut lines: Vec<Series> = targets.into_iter().map(line).collect();
     let latest = |line: &Series| line.values.iter().flatten().last().copied().unwrap_or(0.0);
     lines.sort_by(|a, b| latest(b).total_cmp(&latest(a)));
-    let which = if lines.len() > MOST_LINES {
-        format!(", on the {MOST_LINES} slowest targets")
+    let which = if lines.len() > MAX_LINES {
+        format!(", on the {MAX_LINES} slowest targets")
     } else {
         String::new()
     };
-    lines.truncate(MOST_LINES);
+    lines.truncate(MAX_LINES);
     Panel::new(
         "The whole suite",
         Body::Chart(timeline.chart(ChartStyle::Lines, Unit::Seconds, lines)),
@@ -219,9 +219,9 @@ async fn across_targets(
             .iter()
             .rev()
             .filter(|run| {
-                scope.findings.entry(run).is_some_and(|entry| entry.ran.contains(test.id.0))
+                scope.analysis.summary_of(run).is_some_and(|entry| entry.ran.contains(test.id.0))
             })
-            .take(MOST_RUNS_COMPARED)
+            .take(MAX_RUNS_COMPARED)
             .map(|run| run.id)
             .collect();
         let results = scope.store().results_of(&ids, &[test.id]).await?;
@@ -302,7 +302,7 @@ async fn slowest_tests<'a>(scope: &Scope, oldest_first: &'a [Run]) -> WebResult<
     let latest: BTreeMap<_, &Run> =
         reported().filter(|run| run.is_decided()).map(|run| ((run.job, run.shard), run)).collect();
     let mut candidates = Vec::new();
-    let memo = &scope.app.dockets.of(scope.project.id).slowest;
+    let memo = &scope.app.caches.of(scope.project.id).slowest;
     for run in latest.into_values() {
         let find = async {
             let results =
@@ -328,7 +328,7 @@ async fn slowest_tests<'a>(scope: &Scope, oldest_first: &'a [Run]) -> WebResult<
         }
     }
     let holds = |run: &Run, test: &TestId| {
-        scope.findings.entry(run).is_none_or(|entry| entry.ran.contains(test.0))
+        scope.analysis.summary_of(run).is_none_or(|entry| entry.ran.contains(test.0))
     };
     let runs: Vec<&Run> = reported()
         .filter(|run| chosen.iter().any(|(test, &job)| job == run.job && holds(run, test)))

@@ -16,12 +16,12 @@ use steady_core::text::shorten;
 
 use super::PageResult;
 use super::frame::{capitalised, dotted, suite_name, target_name};
-use crate::answers::{ListedTest, Scope, Standing, SwitchedOff};
+use crate::answers::{ListStatus, ListedTest, Scope, SwitchedOff};
 use crate::http::WebResult;
 
 const ROWS: usize = 50;
 const HIGHLIGHTS: usize = 5;
-const MOST_REASONS: usize = 4;
+const MAX_REASONS: usize = 4;
 const VIEWS: [(&str, &str); 6] = [
     ("", "All"),
     ("passing", "Passes again"),
@@ -116,7 +116,7 @@ fn has_kind(listed: &ListedTest, kind: Kind) -> bool {
 }
 
 fn is_off_somewhere(off: &SwitchedOff<'_>) -> bool {
-    off.targets.iter().flatten().any(|standing| !matches!(standing, Standing::Unsure(_)))
+    off.targets.iter().flatten().any(|standing| !matches!(standing, ListStatus::Unsure(_)))
 }
 
 fn is_in_view(scope: &Scope, off: &SwitchedOff<'_>, view: &str) -> bool {
@@ -154,13 +154,13 @@ fn banner(all: &[SwitchedOff<'_>], passing: usize, stale: usize, place: &str) ->
     let verb = |tests: usize, one, many| {
         format!("{} {}", number(tests), if tests == 1 { one } else { many })
     };
-    let findings = [
+    let analysis = [
         (passing > 0).then(|| verb(passing, "passes again", "pass again")),
         (stale > 0).then(|| verb(stale, "has", "have") + " been off for over a year"),
     ];
-    let headline = match list(&Vec::from_iter(findings.into_iter().flatten())) {
-        findings if findings.is_empty() => headline,
-        findings => format!("{headline}: {findings}"),
+    let headline = match list(&Vec::from_iter(analysis.into_iter().flatten())) {
+        analysis if analysis.is_empty() => headline,
+        analysis => format!("{headline}: {analysis}"),
     };
     let counts = Kind::ALL.iter().filter_map(|&kind| {
         let tests = all.iter().filter(|off| has_kind(off.listed, kind)).count();
@@ -189,14 +189,14 @@ fn highlights(scope: &Scope, title: &str, view: &str, total: usize, table: Table
 
 fn passing_panel(scope: &Scope, passing: &[&SwitchedOff<'_>], targets: &[&Target]) -> Panel {
     let rows = passing.iter().take(HIGHLIGHTS).map(|off| {
-        let revived =
+        let passing =
             off.targets.iter().zip(targets).filter_map(|(standing, &target)| match standing {
-                Some(Standing::PassesAgain(entry, commits)) => Some((target, *entry, *commits)),
+                Some(ListStatus::PassesAgain(entry, commits)) => Some((target, *entry, *commits)),
                 _ => None,
             });
-        let source = revived.clone().next().map_or("", |(_, entry, _)| &entry.expectation.source);
-        let commits = revived.clone().map(|(.., commits)| commits).min().unwrap_or(0);
-        let places = on_targets(revived.map(|(target, ..)| target));
+        let source = passing.clone().next().map_or("", |(_, entry, _)| &entry.expectation.source);
+        let commits = passing.clone().map(|(.., commits)| commits).min().unwrap_or(0);
+        let places = on_targets(passing.map(|(target, ..)| target));
         vec![
             name(scope, off.listed, source),
             Content::Aside(format!("The last {commits} commits{places}")),
@@ -237,7 +237,7 @@ fn reasons(listed: &ListedTest) -> Vec<Span> {
     for entry in &listed.entries {
         alike.entry((entry.expectation.kind, &entry.expectation.reason)).or_default().push(entry);
     }
-    let sentences = alike.iter().take(MOST_REASONS).flat_map(|((kind, reason), entries)| {
+    let sentences = alike.iter().take(MAX_REASONS).flat_map(|((kind, reason), entries)| {
         let lead = format!(
             "{} on {}",
             capitalised(kind_words(*kind).1),
@@ -248,7 +248,7 @@ fn reasons(listed: &ListedTest) -> Vec<Span> {
             .map_or(", with no reason given".into(), |reason| format!(": {reason}"));
         with_links(&format!("{lead}{}.", reason.trim_end_matches('.')))
     });
-    let more = alike.len().checked_sub(MOST_REASONS).filter(|&more| more > 0);
+    let more = alike.len().checked_sub(MAX_REASONS).filter(|&more| more > 0);
     sentences
         .chain(more.map(|more| format!("And {}.", count(more, "more reason")).into()))
         .collect()
@@ -270,17 +270,17 @@ pub fn with_links(text: &str) -> Vec<Span> {
     spans
 }
 
-fn cell(standing: Standing<'_>, target: &Target) -> Cell {
-    let (Standing::Off(entry) | Standing::PassesAgain(entry, _) | Standing::Unsure(entry)) =
+fn cell(standing: ListStatus<'_>, target: &Target) -> Cell {
+    let (ListStatus::Off(entry) | ListStatus::PassesAgain(entry, _) | ListStatus::Unsure(entry)) =
         standing;
     let (mark, words) = kind_words(entry.expectation.kind);
     let said = format!("{words} since {} by {}", date(entry.since()), entry.expectation.source);
     let (mark, about) = match standing {
-        Standing::Off(_) => (mark, said),
-        Standing::PassesAgain(_, commits) => {
+        ListStatus::Off(_) => (mark, said),
+        ListStatus::PassesAgain(_, commits) => {
             (Mark::Tick, format!("the last {commits} commits, though {said}"))
         }
-        Standing::Unsure(_) => {
+        ListStatus::Unsure(_) => {
             (Mark::NotRun, format!("cannot tell whether `{}` holds", entry.expectation.condition))
         }
     };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use steady_app::{Body, Item, Link, Log, Mark, Panel, Span, spans};
-use steady_core::analysis::{Failure, Reason, Row};
+use steady_core::analysis::{FailedResult, Failure, Reason};
 use steady_core::model::diagnosis::{Blame, Diagnosis};
 use steady_core::model::enums::Cause;
 use steady_core::model::ids::TestId;
@@ -19,8 +19,8 @@ use super::frame::dotted;
 use crate::answers::{Scope, Tests};
 use crate::http::WebResult;
 
-const MOST_GROUPS: usize = 12;
-const MOST_MEMBERS: usize = 25;
+const MAX_GROUPS: usize = 12;
+const MAX_MEMBERS: usize = 25;
 /// A commit's page holds many texts; a test's page shows them whole.
 const BYTES_ON_A_COMMIT: usize = 6000;
 
@@ -35,7 +35,7 @@ pub fn cause_name(cause: Cause) -> &'static str {
     }
 }
 
-pub fn item(mark: Mark, text: Option<&FailureText>, detail: Vec<Span>, most_bytes: usize) -> Item {
+pub fn item(mark: Mark, text: Option<&FailureText>, detail: Vec<Span>, max_bytes: usize) -> Item {
     let none = FailureText::default();
     let text = text.unwrap_or(&none);
     let headline = text.headline().unwrap_or("The report gives no text for this failure".into());
@@ -60,8 +60,7 @@ pub fn item(mark: Mark, text: Option<&FailureText>, detail: Vec<Span>, most_byte
     ];
     let logs =
         logs.into_iter().filter(|(_, text)| !text.is_empty() && *text != excerpt && *text != title);
-    let logs =
-        logs.map(|(label, text)| Log { label, text: clean_text(text, most_bytes) }).collect();
+    let logs = logs.map(|(label, text)| Log { label, text: clean_text(text, max_bytes) }).collect();
     Item { logs, excerpt, ..Item::new(mark, Link::plain(title), detail) }
 }
 
@@ -84,25 +83,27 @@ fn diagnosed(mut item: Item, diagnosis: Option<&Diagnosis>) -> Item {
 /// Failures with one cause and one signature. Victims go with the failure that poisoned their GPU.
 fn by_likeness<'f, 'a>(failures: &[&'f Failure<'a>]) -> Vec<Vec<&'f Failure<'a>>> {
     let culprits: HashSet<_> =
-        failures.iter().filter_map(|failure| failure.row?.victim_of).collect();
+        failures.iter().filter_map(|failure| failure.result?.victim_of).collect();
     let signatures: HashMap<_, _> = failures
         .iter()
-        .filter_map(|failure| Some(((failure.run.id, failure.row?.test), failure.row?.signature)))
+        .filter_map(|failure| {
+            Some(((failure.run.id, failure.result?.test), failure.result?.signature))
+        })
         .filter(|((_, test), _)| culprits.contains(test))
         .collect();
     let mut groups = HashMap::<_, Vec<&Failure<'_>>>::default();
     for &failure in failures {
-        let culprit = |row: Row| {
+        let culprit = |row: FailedResult| {
             row.victim_of.and_then(|test| signatures.get(&(failure.run.id, test)).copied())
         };
         let likeness =
-            failure.row.map(|row| culprit(row).unwrap_or(row.signature)).ok_or(failure.run.id);
+            failure.result.map(|row| culprit(row).unwrap_or(row.signature)).ok_or(failure.run.id);
         groups.entry((failure.cause(), likeness)).or_default().push(failure);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     for group in &mut groups {
         group.sort_by_key(|failure| {
-            (failure.row.map(|row| (row.victim_of.is_some(), row.test)), failure.run.id)
+            (failure.result.map(|row| (row.victim_of.is_some(), row.test)), failure.run.id)
         });
     }
     groups.sort_by_key(|group| {
@@ -111,7 +112,7 @@ fn by_likeness<'f, 'a>(failures: &[&'f Failure<'a>]) -> Vec<Vec<&'f Failure<'a>>
             group[0].is_summary(),
             Reverse(group.len()),
             group[0].run.id,
-            group[0].row.map(|row| row.test),
+            group[0].result.map(|row| row.test),
         )
     });
     groups
@@ -127,12 +128,13 @@ pub async fn panel(
         return Ok(None);
     }
     let groups = by_likeness(failures);
-    let shown = &groups[..groups.len().min(MOST_GROUPS)];
-    let named = shown.iter().flat_map(|group| members(group).into_iter().take(MOST_MEMBERS));
+    let shown = &groups[..groups.len().min(MAX_GROUPS)];
+    let named = shown.iter().flat_map(|group| members(group).into_iter().take(MAX_MEMBERS));
     let tests = scope.tests(Vec::from_iter(named)).await?;
-    let texts = scope.texts(Vec::from_iter(shown.iter().filter_map(|group| group[0].row))).await?;
+    let texts =
+        scope.texts(Vec::from_iter(shown.iter().filter_map(|group| group[0].result))).await?;
     let items = shown.iter().map(|group| {
-        let item = match group[0].row {
+        let item = match group[0].result {
             Some(row) => failed_tests(scope, &tests, group, texts.get(&row.text)),
             None => failed_run(scope, group[0]),
         };
@@ -158,7 +160,7 @@ fn members(group: &[&Failure<'_>]) -> Vec<TestId> {
     let mut seen = HashSet::default();
     group
         .iter()
-        .filter_map(|failure| failure.row)
+        .filter_map(|failure| failure.result)
         .map(|row| row.test)
         .filter(|&test| seen.insert(test))
         .collect()
@@ -173,10 +175,10 @@ fn failed_tests(
     let (first, members) = (group[0], members(group));
     let places = on_targets(group.iter().map(|failure| scope.target_of(failure.run)));
     let links: Vec<Link> =
-        members.iter().take(MOST_MEMBERS).map(|&test| scope.test_link(&tests[test])).collect();
+        members.iter().take(MAX_MEMBERS).map(|&test| scope.test_link(&tests[test])).collect();
     let victims = group
         .iter()
-        .filter(|failure| failure.row.is_some_and(|row| row.victim_of.is_some()))
+        .filter(|failure| failure.result.is_some_and(|row| row.victim_of.is_some()))
         .count();
     let others = match (victims, members.len() - 1) {
         (0, 0) => String::new(),
@@ -198,9 +200,9 @@ fn failed_tests(
         own.as_ref().or(from_log),
     );
     item.title.href =
-        first.row.filter(|_| !first.run.fork).map(|row| scope.group_path(row.signature));
-    let label = if members.len() > MOST_MEMBERS {
-        format!("The first {MOST_MEMBERS} tests")
+        first.result.filter(|_| !first.run.fork).map(|row| scope.group_path(row.signature));
+    let label = if members.len() > MAX_MEMBERS {
+        format!("The first {MAX_MEMBERS} tests")
     } else {
         "The tests".into()
     };
@@ -210,7 +212,7 @@ fn failed_tests(
 fn evidence(scope: &Scope, failure: &Failure<'_>) -> Vec<Span> {
     let mut spans = spans![failure.reason.to_string()];
     if let Reason::BadRunner { name } = &*failure.reason {
-        let runners = scope.findings.runners().iter();
+        let runners = scope.analysis.runners().iter();
         let own = runners.filter(|runner| {
             runner.name == *name && runner.target == *scope.target_of(failure.run)
         });
@@ -258,10 +260,10 @@ pub async fn cleared(
         .map(|retest| (retest.run, retest.test))
         .collect();
     let blamed: HashSet<_> =
-        open.iter().filter_map(|failure| Some((failure.run.id, failure.row?.test))).collect();
-    let mut groups = HashMap::<_, Vec<(&Run, Row)>>::default();
+        open.iter().filter_map(|failure| Some((failure.run.id, failure.result?.test))).collect();
+    let mut groups = HashMap::<_, Vec<(&Run, FailedResult)>>::default();
     for (run, rows) in &rows {
-        let is_cleared = |row: &&Row| {
+        let is_cleared = |row: &&FailedResult| {
             (!row.hard || passed.contains(&(run.id, row.test)))
                 && !blamed.contains(&(run.id, row.test))
         };
@@ -272,7 +274,7 @@ pub async fn cleared(
     let mut groups = Vec::from_iter(groups.into_values());
     groups.sort_by_key(|group| (Reverse(group.len()), group[0].1.signature));
     let note = number(groups.iter().map(Vec::len).sum::<usize>());
-    groups.truncate(MOST_GROUPS);
+    groups.truncate(MAX_GROUPS);
     let tests = scope.tests(Vec::from_iter(groups.iter().map(|group| group[0].1.test))).await?;
     let texts = scope.texts(Vec::from_iter(groups.iter().map(|group| group[0].1))).await?;
     let items = groups.iter().map(|group| {

@@ -87,8 +87,12 @@ impl Scope {
 
     /// Nothing where only the default branch is tracked.
     pub(super) fn tracked_branch_menu(&self) -> Option<Control> {
-        let names: Vec<_> =
-            self.findings.trunks().iter().map(|trunk| (&trunk.name, &trunk.name)).collect();
+        let names: Vec<_> = self
+            .analysis
+            .tracked_branches()
+            .iter()
+            .map(|tracked_branch| (&tracked_branch.name, &tracked_branch.name))
+            .collect();
         (names.len() > 1)
             .then(|| Control::Menu { label: "Branch", choices: self.choices("branch", &names) })
     }

@@ -9,7 +9,7 @@ use steady_app::{
     Body, Chart, ChartStyle, Content, Control, Figure, Heading, Link, Panel, Section, Series, Tab,
     Table, Unit, spans,
 };
-use steady_core::analysis::{Cost, Flaking, Hit, InJob, Ix, Origin, Subject};
+use steady_core::analysis::{Cost, FailureEvent, Flaking, Origin, RunIdx, Subject, TestJobStatus};
 use steady_core::model::enums::TestState;
 use steady_core::model::ids::JobId;
 use steady_core::model::target::{Target, on_targets};
@@ -25,7 +25,7 @@ use crate::http::{WebError, WebResult};
 
 const ROWS: usize = 25;
 const TARGETS_IN_CHART: usize = 4;
-const MOST_TAGS: usize = 4;
+const MAX_TAGS: usize = 4;
 const STATES: [(&str, &str); 4] =
     [("", "Flaky"), ("watch", "Watch"), ("fixed", "Fixed"), ("all", "Any")];
 
@@ -40,7 +40,7 @@ struct Ranking<'a> {
     rows: Vec<Ranked<'a>>,
     tests: Tests,
     /// Whatever the state.
-    flakes: Vec<Ix>,
+    flakes: Vec<RunIdx>,
     turned_flaky: Vec<Time>,
     turned_fixed: Vec<Time>,
     suites: BTreeSet<String>,
@@ -51,14 +51,14 @@ impl Ranked<'_> {
         self.jobs.iter().map(|job| job.rate).sum()
     }
 
-    fn flakes(&self) -> impl Iterator<Item = Ix> {
-        self.jobs.iter().flat_map(Flaking::flakes).map(|hit| hit.run)
+    fn flakes(&self) -> impl Iterator<Item = RunIdx> {
+        self.jobs.iter().flat_map(Flaking::flakes).map(|event| event.run)
     }
 }
 
 async fn rank(scope: &Scope, window: Window) -> WebResult<Ranking<'_>> {
-    let findings = &*scope.findings;
-    let mut all = findings.flaking(scope.judged_branch());
+    let analysis = &*scope.analysis;
+    let mut all = analysis.flaking(scope.judged_branch());
     let tests = scope.tests(Vec::from_iter(all.iter().filter_map(|flaking| flaking.test))).await?;
     let suites =
         all.iter().filter_map(|flaking| Some(tests[flaking.test?].suite.clone())).collect();
@@ -69,25 +69,25 @@ async fn rank(scope: &Scope, window: Window) -> WebResult<Ranking<'_>> {
             && scope.admits("suite", test.map(|test| &*test.suite))
             && scope.admits("owner", scope.owner(test, flaking.job))
     });
-    let is_recent = |hit: &&Hit| findings.run(hit.run).at >= window.start();
+    let is_recent = |event: &&FailureEvent| analysis.run(event.run).at >= window.start();
     let subject = |flaking: &Flaking<'_>| flaking.test.ok_or(flaking.job);
     // A test turns flaky with its first job, and is fixed with its last.
-    let mut turns = BTreeMap::<_, Vec<&InJob>>::new();
+    let mut turns = BTreeMap::<_, Vec<&TestJobStatus>>::new();
     all.iter()
         .for_each(|flaking| turns.entry(subject(flaking)).or_default().extend(&flaking.lanes));
     turns.values_mut().for_each(|lanes| lanes.retain(|lane| lane.flaky_since.is_some()));
-    let time = |run: Ix| findings.run(run).at;
+    let time = |run: RunIdx| analysis.run(run).at;
     let turned_flaky = turns
         .values()
         .filter_map(|lanes| lanes.iter().filter_map(|lane| lane.flaky_since).min())
         .map(time)
         .collect();
-    let fixed_since = |lanes: &Vec<&InJob>| {
+    let fixed_since = |lanes: &Vec<&TestJobStatus>| {
         lanes.iter().map(|lane| lane.fixed_since).collect::<Option<Vec<_>>>()?.into_iter().max()
     };
     let turned_fixed = turns.values().filter_map(fixed_since).map(time).collect();
     let flakes =
-        all.iter().flat_map(Flaking::flakes).filter(is_recent).map(|hit| hit.run).collect();
+        all.iter().flat_map(Flaking::flakes).filter(is_recent).map(|event| event.run).collect();
 
     let state = scope.here.text("state").parse().ok().unwrap_or(TestState::Flaky);
     let mut rows = BTreeMap::<_, Ranked<'_>>::new();
@@ -95,12 +95,12 @@ async fn rank(scope: &Scope, window: Window) -> WebResult<Ranking<'_>> {
         .into_iter()
         .filter(|flaking| flaking.state == state || scope.here.text("state") == "all")
     {
-        let recent: Vec<Hit> = flaking.flakes().filter(is_recent).copied().collect();
+        let recent: Vec<FailureEvent> = flaking.flakes().filter(is_recent).copied().collect();
         if !recent.is_empty() || window.days >= steady_core::analysis::WINDOW_DAYS {
             let row = rows
                 .entry(subject(&flaking))
                 .or_insert(Ranked { jobs: Vec::new(), cost: Cost::default() });
-            row.cost.add(&findings.cost(flaking.test, &recent));
+            row.cost.add(&analysis.cost(flaking.test, &recent));
             row.jobs.push(flaking);
         }
     }
@@ -115,7 +115,7 @@ pub async fn page(scope: Scope) -> PageResult {
     let (window, window_control) = scope.judged_window();
     let ranking = rank(&scope, window).await?;
     let (page, links) = scope.paged(&ranking.rows, ROWS)?;
-    let commits = scope.findings.trunks()[scope.judged_branch()].commits.len();
+    let commits = scope.analysis.tracked_branches()[scope.judged_branch()].commits.len();
     let nothing = match commits {
         0 | 1 => format!("There is too little to judge: {} so far. A test is flaky once it has flaked on two occasions.", count(commits, "commit")),
         _ => "Nothing is in this state. A test is flaky once it has flaked on two occasions; until then it is under Watch.".into(),
@@ -179,9 +179,9 @@ pub async fn page(scope: Scope) -> PageResult {
 fn figures(scope: &Scope, ranking: &Ranking<'_>, window: Window) -> Vec<Figure> {
     let mut cost = Cost::default();
     ranking.rows.iter().for_each(|row| cost.add(&row.cost));
-    let recent = scope.findings.runs().iter().filter(|placed| placed.run().at >= window.start());
+    let recent = scope.analysis.runs().iter().filter(|indexed| indexed.run().at >= window.start());
     let pulls: BTreeSet<Origin> = recent
-        .map(|placed| placed.origin)
+        .map(|indexed| indexed.origin)
         .filter(|origin| matches!(origin, Origin::Pull(_)))
         .collect();
     let held = Rate { count: cost.pulls.len() as u64, total: pulls.len() as u64 };
@@ -217,9 +217,9 @@ fn figures(scope: &Scope, ranking: &Ranking<'_>, window: Window) -> Vec<Figure> 
 }
 
 /// When each target's flakes happened, the most affected target first.
-fn by_target<'a>(scope: &'a Scope, flakes: &[Ix]) -> Vec<(&'a Target, Vec<Time>)> {
+fn by_target<'a>(scope: &'a Scope, flakes: &[RunIdx]) -> Vec<(&'a Target, Vec<Time>)> {
     let mut targets = BTreeMap::<&Target, Vec<Time>>::new();
-    for run in flakes.iter().map(|&run| scope.findings.run(run)) {
+    for run in flakes.iter().map(|&run| scope.analysis.run(run)) {
         targets.entry(scope.target_of(run)).or_default().push(run.at);
     }
     let mut targets = Vec::from_iter(targets);
@@ -244,7 +244,7 @@ pub fn bars(window: Window, series: impl IntoIterator<Item = (String, Vec<Time>)
 }
 
 /// Counts runs per day and target.
-pub fn chart(scope: &Scope, runs: &[Ix], window: Window) -> Chart {
+pub fn chart(scope: &Scope, runs: &[RunIdx], window: Window) -> Chart {
     let mut targets = by_target(scope, runs);
     let others: Vec<Time> =
         targets.drain(TARGETS_IN_CHART.min(targets.len())..).flat_map(|(_, times)| times).collect();
@@ -260,9 +260,9 @@ pub fn interval_scale(rates: impl IntoIterator<Item = Rate>) -> f64 {
 pub fn target_tags(scope: &Scope, jobs: impl IntoIterator<Item = JobId>) -> Content {
     let targets: BTreeSet<&Target> = jobs.into_iter().map(|job| &scope.jobs[job].target).collect();
     let mut tags: Vec<Link> =
-        targets.iter().take(MOST_TAGS).map(|target| scope.target_link(target)).collect();
+        targets.iter().take(MAX_TAGS).map(|target| scope.target_link(target)).collect();
     tags.extend(
-        (targets.len() > MOST_TAGS).then(|| Link::plain(format!("+{}", targets.len() - MOST_TAGS))),
+        (targets.len() > MAX_TAGS).then(|| Link::plain(format!("+{}", targets.len() - MAX_TAGS))),
     );
     Content::Tags(tags)
 }
@@ -271,7 +271,7 @@ pub fn target_tags(scope: &Scope, jobs: impl IntoIterator<Item = JobId>) -> Cont
 fn clean_targets<'a>(scope: &'a Scope, flaking: &Flaking<'_>) -> BTreeSet<&'a Target> {
     let record = flaking
         .test
-        .and_then(|test| scope.findings.failed_record(scope.judged_branch(), Subject::Test(test)));
+        .and_then(|test| scope.analysis.failed_record(scope.judged_branch(), Subject::Test(test)));
     let targets = |is_clean: bool| -> BTreeSet<&Target> {
         let jobs = record
             .iter()
@@ -307,7 +307,7 @@ async fn table(
             state.map_or("", TestState::as_str),
             if has_issue { "has an issue" } else { "" },
         ];
-        let times = || row.flakes().map(|run| scope.findings.run(run).at);
+        let times = || row.flakes().map(|run| scope.analysis.run(run).at);
         vec![
             Content::Name(name, dotted(about)),
             Content::Figure(rate.share().map(percent).unwrap_or_default()),
@@ -378,14 +378,14 @@ pub async fn csv(scope: Scope) -> WebResult<impl IntoResponse> {
             backend.as_ref(),
         ];
         let (low, high) = rate.interval().unwrap_or_default();
-        let times = || flaking.flakes().map(|hit| scope.findings.run(hit.run).at);
+        let times = || flaking.flakes().map(|event| scope.analysis.run(event.run).at);
         let recent = Vec::from_iter(
             flaking
                 .flakes()
-                .filter(|hit| scope.findings.run(hit.run).at >= window.start())
+                .filter(|event| scope.analysis.run(event.run).at >= window.start())
                 .copied(),
         );
-        let cost = scope.findings.cost(flaking.test, &recent);
+        let cost = scope.analysis.cost(flaking.test, &recent);
         let mut cells = Vec::from(names.map(|name| as_text(name.map_or("", String::as_str))));
         cells.extend([flaking.state.to_string(), rate.count.to_string(), rate.total.to_string()]);
         cells.extend(

@@ -37,7 +37,7 @@ impl Scope {
             sections,
             json,
             simulated: self.app.simulated,
-            filling: self.app.is_filling(self.project.id),
+            backfilling: self.app.is_backfilling(self.project.id),
         };
         Ok(Html(page.to_html()))
     }
@@ -129,7 +129,7 @@ impl Scope {
 
     /// The tracked branch whose findings the page shows.
     pub(super) fn judged_branch(&self) -> usize {
-        self.findings.branch(self.branch())
+        self.analysis.branch(self.branch())
     }
 
     pub(super) fn ago(&self, time: Time) -> String {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use steady_app::{Body, Content, Heading, Link, Mark, Panel, Section, Tab, Table, spans};
-use steady_core::analysis::{Placed, Row, Subject};
+use steady_core::analysis::{FailedResult, IndexedRun, Subject};
 use steady_core::model::enums::Cause;
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::target::on_targets;
@@ -18,7 +18,7 @@ use super::failures::cause_name;
 use super::flaky::{chart, per_day, target_tags};
 use super::frame::{day, dotted, moment, suite_name};
 use super::{PageResult, failures, triage};
-use crate::answers::{Group, MOST_TEXTS_SEARCHED, Scope};
+use crate::answers::{Group, MAX_TEXTS_SEARCHED, Scope};
 use crate::http::WebError;
 
 const ROWS: usize = 30;
@@ -30,13 +30,13 @@ fn title(text: Option<&FailureText>) -> String {
 }
 
 /// A failure that passed on retry has no cause on record.
-pub fn outcome(scope: &Scope, placed: &Placed, row: &Row) -> (Mark, &'static str) {
-    match scope.findings.reason(placed.run(), Subject::Test(row.test)) {
-        Some(reason) if placed.on_main() && reason.cause() == Cause::BrokenOnBase => {
+pub fn outcome(scope: &Scope, indexed: &IndexedRun, row: &FailedResult) -> (Mark, &'static str) {
+    match scope.analysis.reason(indexed.run(), Subject::Test(row.test)) {
+        Some(reason) if indexed.on_main() && reason.cause() == Cause::BrokenOnBase => {
             (reason.cause().into(), "Still failing")
         }
         Some(reason) => (reason.cause().into(), cause_name(reason.cause())),
-        None if scope.mark_of_a_retry(&[placed.run()]) == Mark::Infra => {
+        None if scope.mark_of_a_retry(&[indexed.run()]) == Mark::Infra => {
             (Mark::Infra, cause_name(Cause::Infra))
         }
         None => (Mark::Flaky, "Passed on retry"),
@@ -47,8 +47,8 @@ pub fn outcome(scope: &Scope, placed: &Placed, row: &Row) -> (Mark, &'static str
 fn usual_outcome(scope: &Scope, group: &Group<'_>) -> (Mark, &'static str) {
     let mut times = BTreeMap::<_, usize>::new();
     for of_one_run in group.by_run() {
-        let (placed, row) = of_one_run[0];
-        *times.entry(outcome(scope, placed, row)).or_default() += of_one_run.len();
+        let (indexed, row) = of_one_run[0];
+        *times.entry(outcome(scope, indexed, row)).or_default() += of_one_run.len();
     }
     times
         .into_iter()
@@ -97,7 +97,7 @@ pub async fn list(scope: Scope) -> PageResult {
         "" => String::new(),
         _ => format!(
             " The search reads the newest {} distinct texts, and one of every group.",
-            number(MOST_TEXTS_SEARCHED)
+            number(MAX_TEXTS_SEARCHED)
         ),
     };
     let panel = Panel::new("", Body::Table(table))
@@ -137,7 +137,7 @@ pub async fn one(scope: Scope) -> PageResult {
     group
         .failures
         .iter()
-        .for_each(|(placed, row)| members.entry(row.test).or_default().push(placed.lane.job));
+        .for_each(|(indexed, row)| members.entry(row.test).or_default().push(indexed.lane.job));
     let mut members = Vec::from_iter(members);
     members.sort_by_key(|(_, jobs)| Reverse(jobs.len()));
     let (page, links) = scope.paged(&members, ROWS)?;
@@ -187,8 +187,9 @@ pub async fn one(scope: Scope) -> PageResult {
     );
     let runs: Vec<_> =
         group.failures.chunk_by(|a, b| a.0.run().id == b.0.run().id).map(|run| run[0]).collect();
-    let indexes =
-        Vec::from_iter(runs.iter().filter_map(|(placed, _)| scope.findings.index_of(placed.run())));
+    let indexes = Vec::from_iter(
+        runs.iter().filter_map(|(indexed, _)| scope.analysis.index_of(indexed.run())),
+    );
     let main = vec![
         Panel::new("Latest text", Body::Items(vec![example])),
         Panel::new("Runs per day", Body::Chart(chart(&scope, &indexes, scope.judged_window().0))),
@@ -218,16 +219,20 @@ pub async fn one(scope: Scope) -> PageResult {
     )
 }
 
-pub fn latest_runs(scope: &Scope, title: &str, newest_first: &[(&Placed, &Row)]) -> Panel {
-    let rows = newest_first.iter().take(LATEST_RUNS).map(|&(placed, row)| {
-        let (run, (mark, words)) = (placed.run(), outcome(scope, placed, row));
+pub fn latest_runs(
+    scope: &Scope,
+    title: &str,
+    newest_first: &[(&IndexedRun, &FailedResult)],
+) -> Panel {
+    let rows = newest_first.iter().take(LATEST_RUNS).map(|&(indexed, row)| {
+        let (run, (mark, words)) = (indexed.run(), outcome(scope, indexed, row));
         let place = [
             scope.target_of(run).title(),
             run.pr.map(|pr| format!("#{pr}")).unwrap_or_default(),
             scope.ago(run.at),
         ];
         vec![
-            Content::Name(scope.commit_link(&placed.commit), dotted(place)),
+            Content::Name(scope.commit_link(&indexed.commit), dotted(place)),
             Content::Status(mark, words.into()),
         ]
     });

@@ -8,9 +8,9 @@ use steady_store::DatabaseSize;
 
 use super::PageResult;
 use super::frame::moment;
-use crate::http::{App, Here, now};
+use crate::http::{App, RequestContext, now};
 
-pub async fn page(State(app): State<App>, here: Here) -> PageResult {
+pub async fn page(State(app): State<App>, here: RequestContext) -> PageResult {
     let projects = app.readable_projects(&here.caller).await?;
     let rows = projects.iter().map(|project| {
         vec![

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use steady_app::{Cell, Mark};
-use steady_core::analysis::{Findings, Reason, Subject, Trust};
+use steady_core::analysis::{Analysis, Reason, Subject, Trust};
 use steady_core::model::commit::Commit;
 use steady_core::model::enums::{Cause, RunState, Verdict};
 use steady_core::model::ids::{JobId, RunId, TestId};
@@ -13,7 +13,7 @@ use steady_core::model::run::Run;
 use steady_core::text::format::{count, number};
 
 use super::frame::job_key;
-use crate::answers::{CommitRuns, Scope};
+use crate::answers::{Scope, TestedCommit};
 use crate::http::WebResult;
 
 pub fn run_mark(run: &Run) -> Mark {
@@ -63,12 +63,12 @@ impl Scope {
     /// One cell per commit for what `jobs` did there, oldest first.
     pub(super) fn run_strip(
         &self,
-        commits: &[&CommitRuns],
+        commits: &[&TestedCommit],
         jobs: &[JobId],
         subject: &str,
     ) -> Vec<Cell> {
         let mut has_reported = false;
-        let cell = |entry: &&CommitRuns| {
+        let cell = |entry: &&TestedCommit| {
             let runs = runs_of(&entry.runs, jobs);
             let failed: u32 = runs.iter().map(|run| run.open_failures()).sum();
             let tests: u32 = runs
@@ -117,7 +117,7 @@ impl Scope {
     ) -> WebResult<TestMarks<'_>> {
         let runs: Vec<&Run> = runs.into_iter().filter(|run| run.has_report).collect();
         let unjudged = Vec::from_iter(
-            runs.iter().copied().filter(|run| self.findings.index_of(run).is_none()),
+            runs.iter().copied().filter(|run| self.analysis.index_of(run).is_none()),
         );
         let replaced = Vec::from_iter(
             runs.iter()
@@ -128,7 +128,7 @@ impl Scope {
             (self.results_of(&unjudged, tests).await?, self.store().retests(&replaced).await?);
         let passed_later =
             retests.into_iter().map(|retest| ((retest.run, retest.test), retest.passed)).collect();
-        Ok(TestMarks { findings: &self.findings, results, passed_later })
+        Ok(TestMarks { analysis: &self.analysis, results, passed_later })
     }
 
     /// One cell per commit for what a test did in `jobs`, oldest first.
@@ -153,10 +153,10 @@ impl Scope {
     /// What failed on a bad machine and then passed is no flake.
     pub(super) fn mark_of_a_retry(&self, runs: &[&Run]) -> Mark {
         let is_the_machines = |run: &&Run| {
-            let findings = &self.findings;
-            findings.index_of(run).is_some_and(|run| {
-                findings.trust(run) != Trust::Trusted
-                    || findings.runs()[run].entry.shows_a_machine_fault()
+            let analysis = &self.analysis;
+            analysis.index_of(run).is_some_and(|run| {
+                analysis.trust(run) != Trust::Trusted
+                    || analysis.runs()[run].summary.shows_a_machine_fault()
             })
         };
         let mut troubled =
@@ -168,7 +168,7 @@ impl Scope {
     pub(super) fn cause_of(&self, runs: &[&Run], test: TestId) -> Option<Cause> {
         let failing = runs.iter().filter(|run| run.is_failing());
         failing
-            .filter_map(|run| self.findings.reason(run, Subject::Test(test)))
+            .filter_map(|run| self.analysis.reason(run, Subject::Test(test)))
             .map(Reason::cause)
             .min()
     }
@@ -176,7 +176,7 @@ impl Scope {
 
 /// Each commit with its runs of `jobs`, for `test_strip`.
 pub fn per_commit<'a>(
-    commits: &[&'a CommitRuns],
+    commits: &[&'a TestedCommit],
     jobs: &[JobId],
 ) -> Vec<(&'a Commit, Vec<&'a Run>)> {
     commits.iter().map(|entry| (&entry.commit, runs_of(&entry.runs, jobs))).collect()
@@ -192,7 +192,7 @@ pub fn mark_of_no_result(runs: &[&Run]) -> Mark {
 }
 
 pub struct TestMarks<'a> {
-    findings: &'a Findings,
+    analysis: &'a Analysis,
     /// Of the runs that the findings do not hold.
     results: HashMap<RunId, ResultSet>,
     /// For each failure that was run again, whether it then passed.
@@ -201,14 +201,14 @@ pub struct TestMarks<'a> {
 
 impl TestMarks<'_> {
     pub fn verdict(&self, run: &Run, test: TestId) -> Option<Verdict> {
-        let Some(index) = self.findings.index_of(run) else {
+        let Some(index) = self.analysis.index_of(run) else {
             return Some(self.results.get(&run.id)?.get(test)?.verdict());
         };
         let implied = || {
-            (run.unnamed_passes.is_some() && self.findings.tests_of(index).contains(test.0))
+            (run.unnamed_passes.is_some() && self.analysis.tests_of(index).contains(test.0))
                 .then_some(Verdict::Passed)
         };
-        self.findings.runs()[index].entry.verdict(test).or_else(implied)
+        self.analysis.runs()[index].summary.verdict(test).or_else(implied)
     }
 
     /// `None` for a failure that a later attempt speaks for.
@@ -237,7 +237,7 @@ impl TestMarks<'_> {
     }
 
     fn may_have_failed(&self, run: &Run, test: TestId) -> bool {
-        let index = self.findings.index_of(run);
-        index.is_none_or(|index| self.findings.runs()[index].entry.row(test).is_some())
+        let index = self.analysis.index_of(run);
+        index.is_none_or(|index| self.analysis.runs()[index].summary.result(test).is_some())
     }
 }

@@ -41,7 +41,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use steady_app::{Banner, Control, Heading, Link, Mark, Page, Section, assets, spans};
 
-use crate::http::{App, Here, WebError, WebResult};
+use crate::http::{App, RequestContext, WebError, WebResult};
 
 type PageResult = WebResult<Html<String>>;
 
@@ -88,7 +88,7 @@ pub fn routes() -> Router<App> {
         .route("/{owner}/{name}/search", get(search::redirect))
 }
 
-async fn asset(here: Here) -> WebResult<impl IntoResponse> {
+async fn asset(here: RequestContext) -> WebResult<impl IntoResponse> {
     let found = assets::find(&here.segment::<String>("file")?);
     let (kind, bytes) = found.ok_or_else(|| WebError::not_found("there is no such asset"))?;
     Ok((

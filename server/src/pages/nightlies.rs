@@ -18,8 +18,8 @@ use super::{PageResult, compare};
 use crate::answers::{NIGHTLY, Scope, as_of_then, nightly_name, summary};
 use crate::http::WebResult;
 
-const MOST_BUILDS: usize = 60;
-const MOST_CHANGES: usize = 30;
+const MAX_BUILDS: usize = 60;
+const MAX_CHANGES: usize = 30;
 
 /// The runs of one scheduled build, oldest first.
 type Build = Vec<Run>;
@@ -34,7 +34,7 @@ pub async fn page(scope: Scope) -> PageResult {
     }
     let mut builds: Vec<Build> = builds.into_values().map(as_of_then).collect();
     builds.sort_by_key(|build| build[0].at);
-    builds.drain(..builds.len().saturating_sub(MOST_BUILDS));
+    builds.drain(..builds.len().saturating_sub(MAX_BUILDS));
 
     let grid = Panel::new("", Body::Grid(grid(&scope, &builds).await?))
         .when_empty("No scheduled build has run on this branch in this time. A run is one if its event is schedule, cron or nightly.")
@@ -127,9 +127,9 @@ async fn grid(scope: &Scope, builds: &[Build]) -> WebResult<Grid> {
                 marked: cells.last().is_some_and(|cell| cell.mark == Mark::Failed),
                 ..Lead::default()
             };
-            let mut placed = vec![None; builds.len()];
-            own.iter().zip(cells).for_each(|(&(index, _), cell)| placed[index] = Some(cell));
-            rows.push(GridRow::Cells(lead, placed));
+            let mut indexed = vec![None; builds.len()];
+            own.iter().zip(cells).for_each(|(&(index, _), cell)| indexed[index] = Some(cell));
+            rows.push(GridRow::Cells(lead, indexed));
         }
     }
     Ok(Grid { corner: "Job", opens_at_end: true, groups: groups.collect(), rows })
@@ -155,7 +155,7 @@ async fn news(scope: &Scope, builds: &[Build]) -> WebResult<Option<Panel>> {
         Control::Link(Link::new("The whole comparison", scope.compare_path(&from.name, &to.name)));
     let panel = Panel::new(
         format!("New since {label}"),
-        Body::Table(compare::table(scope, &all[..all.len().min(MOST_CHANGES)]).await?),
+        Body::Table(compare::table(scope, &all[..all.len().min(MAX_CHANGES)]).await?),
     );
     Ok(Some(
         panel

@@ -12,7 +12,7 @@ use steady_core::text::shorten;
 use super::frame::{branch_name, capitalised, commit_title};
 use super::targets::{PASS_RATE_DAYS, STRIP_COMMITS, TargetFacts};
 use super::{PageResult, attention, pulls};
-use crate::answers::{CommitRuns, History, RECENT_COMMITS, Scope, TargetHealth};
+use crate::answers::{History, RECENT_COMMITS, Scope, TargetHealth, TestedCommit};
 use crate::http::WebResult;
 
 const ROWS: u32 = 6;
@@ -126,7 +126,7 @@ fn verdict(scope: &Scope, history: &History, targets: &[TargetHealth<'_>]) -> Ba
             about_head,
         ),
         (failing, _) => {
-            let is_red = |entry: &&CommitRuns| {
+            let is_red = |entry: &&TestedCommit| {
                 scope.blame(&Vec::from_iter(&entry.runs)).is_some_and(|cause| cause.blocks(true))
             };
             let newest = history.0.iter().find(is_red).unwrap_or(head);

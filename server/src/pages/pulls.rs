@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use steady_app::{Body, Content, Control, Heading, Link, Panel, Section, Tab, Table, spans};
 use steady_core::model::enums::{PullState, Readiness};
 use steady_core::model::run::Run;
-use steady_core::model::target_coverage::Testedness;
+use steady_core::model::target_coverage::TargetCoverage;
 use steady_core::text::format::{count, duration};
 use steady_core::text::shorten;
 use steady_core::verdict::readiness::Assessment;
@@ -16,7 +16,7 @@ use crate::answers::{PullRuns, Scope};
 
 const ROWS: usize = 40;
 /// So many of the newest pulls are ranked at once.
-const MOST_PULLS: u32 = 500;
+const MAX_PULLS: u32 = 500;
 const PUSHES: usize = 10;
 
 fn status(assessment: &Assessment) -> Content {
@@ -69,7 +69,7 @@ pub async fn list(scope: Scope) -> PageResult {
     let only_open = scope.here.text("state") != "all";
     let pulls = scope
         .with_pushes(
-            scope.store().pulls(scope.project.id, u32::MAX, only_open, MOST_PULLS).await?,
+            scope.store().pulls(scope.project.id, u32::MAX, only_open, MAX_PULLS).await?,
             1,
         )
         .await?;
@@ -82,10 +82,9 @@ pub async fn list(scope: Scope) -> PageResult {
                         && run.state != steady_core::model::enums::RunState::Passed))
         };
         runs.iter().any(is_open)
-            || scope
-                .testedness(runs)
-                .iter()
-                .any(|(own, _, testedness)| own.id() == target && *testedness != Testedness::Tested)
+            || scope.target_coverage(runs).iter().any(|(own, _, target_coverage)| {
+                own.id() == target && *target_coverage != TargetCoverage::Tested
+            })
     };
     let wanted = pulls.iter().filter(|found| {
         scope.admits("author", found.pull.author.as_deref())
@@ -101,8 +100,8 @@ pub async fn list(scope: Scope) -> PageResult {
         )
     });
     let (page, links) = scope.paged(&judged, ROWS)?;
-    let newest = if pulls.len() == MOST_PULLS as usize {
-        format!(" Only the newest {MOST_PULLS} pulls are looked at.")
+    let newest = if pulls.len() == MAX_PULLS as usize {
+        format!(" Only the newest {MAX_PULLS} pulls are looked at.")
     } else {
         String::new()
     };

@@ -14,7 +14,7 @@ use crate::answers::Scope;
 use crate::http::WebResult;
 
 const EVENTS: usize = 25;
-const MOST_MEMBERS: usize = 25;
+const MAX_MEMBERS: usize = 25;
 
 /// Regressions with one signature whose culprit ranges overlap, so that one commit explains them all.
 pub struct Event<'a> {
@@ -84,14 +84,14 @@ pub fn setup_sentence<'a>(changes: impl IntoIterator<Item = SetupChange<'a>>) ->
 }
 
 pub async fn items(scope: &Scope, events: &[Event<'_>]) -> WebResult<Vec<Item>> {
-    let findings = &*scope.findings;
-    let named = events.iter().flat_map(|event| {
-        event.subjects().into_iter().take(MOST_MEMBERS).filter_map(Subject::test)
-    });
+    let analysis = &*scope.analysis;
+    let named = events
+        .iter()
+        .flat_map(|event| event.subjects().into_iter().take(MAX_MEMBERS).filter_map(Subject::test));
     let tests = scope.tests(Vec::from_iter(named)).await?;
     let example = |event: &Event<'_>| {
         let run = *event.first_bad.breakage.runs.first()?;
-        findings.runs()[run].entry.row(event.first_bad.subject.test()?).copied()
+        analysis.runs()[run].summary.result(event.first_bad.subject.test()?).copied()
     };
     let texts = scope.texts(Vec::from_iter(events.iter().filter_map(example))).await?;
     let item = |event: &Event<'_>| {
@@ -100,7 +100,7 @@ pub async fn items(scope: &Scope, events: &[Event<'_>]) -> WebResult<Vec<Item>> 
             Subject::Test(test) => scope.test_link(&tests[test]),
             Subject::Whole { job, .. } => scope.job_link(job),
         };
-        let links: Vec<Link> = subjects.iter().take(MOST_MEMBERS).map(link).collect();
+        let links: Vec<Link> = subjects.iter().take(MAX_MEMBERS).map(link).collect();
         let places =
             on_targets(event.members.iter().map(|member| &scope.jobs[member.lane.job].target));
         let noun = if event.first_bad.subject.test().is_some() { "test" } else { "job" };
@@ -134,7 +134,7 @@ pub async fn items(scope: &Scope, events: &[Event<'_>]) -> WebResult<Vec<Item>> 
         );
         let runs: BTreeSet<_> =
             event.members.iter().flat_map(|member| &member.breakage.runs).collect();
-        let changes = event.members.iter().flat_map(|member| findings.changes_across(member));
+        let changes = event.members.iter().flat_map(|member| analysis.changes_across(member));
         let lately =
             if event.first_bad.breakage.is_remembered { " in the last 30 days" } else { "" };
         let failed = format!(". {} failed{lately}.", count(runs.len(), "run"));
@@ -162,13 +162,13 @@ pub async fn items(scope: &Scope, events: &[Event<'_>]) -> WebResult<Vec<Item>> 
 
 pub async fn page(scope: Scope) -> PageResult {
     let (branch, jobs) = (scope.judged_branch(), scope.jobs_on(scope.here.text("target")));
-    let mut all = scope.findings.regressions(branch);
+    let mut all = scope.analysis.regressions(branch);
     all.retain(|found| jobs.contains(&found.lane.job));
     let all = events(all);
     let (page, links) = scope.paged(&all, EVENTS)?;
     let (open, closed) = page.split_at(page.partition_point(Event::is_open));
-    let trunk = &scope.findings.trunks()[branch];
-    let nothing = match trunk.commits.len() {
+    let tracked_branch = &scope.analysis.tracked_branches()[branch];
+    let nothing = match tracked_branch.commits.len() {
         commits @ (0 | 1) => format!(
             "There is too little to judge: {} so far. A regression needs a pass, and then two failed runs.",
             count(commits, "commit")
@@ -189,7 +189,7 @@ pub async fn page(scope: Scope) -> PageResult {
         title: "Regressions".into(),
         below: spans![format!(
             "Failures in a row on {} that flakiness cannot explain, grouped by message and culprit.",
-            branch_name(&trunk.name)
+            branch_name(&tracked_branch.name)
         )],
         controls,
         ..Heading::default()

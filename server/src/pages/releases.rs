@@ -8,7 +8,7 @@ use super::frame::{branch_name, capitalised, commit_title, dotted};
 use crate::answers::Scope;
 use crate::http::WebResult;
 
-const MOST_ROWS: usize = 20;
+const MAX_ROWS: usize = 20;
 
 /// `branch` is whose runs count; `against` is what to offer a comparison with.
 async fn row(
@@ -57,18 +57,18 @@ pub async fn page(scope: Scope) -> PageResult {
         .branches
         .iter()
         .map(|branch| &*branch.name)
-        .filter(|name| scope.findings.settings.tracks(name))
+        .filter(|name| scope.analysis.settings.tracks(name))
         .collect();
     tracked.sort_by_key(|name| *name != scope.default_branch);
     let (mut branch_rows, mut tag_rows) = (Vec::new(), Vec::new());
-    for name in tracked.into_iter().take(MOST_ROWS) {
+    for name in tracked.into_iter().take(MAX_ROWS) {
         if let Some(tip) = scope.tip(name).await? {
             let against =
                 before(&tip).or(Some(&*scope.default_branch).filter(|default| *default != name));
             branch_rows.push(row(&scope, name, tip, Some(name), against).await?);
         }
     }
-    for (name, commit) in tags.iter().take(MOST_ROWS) {
+    for (name, commit) in tags.iter().take(MAX_ROWS) {
         tag_rows.push(row(&scope, name, commit.clone(), None, before(commit)).await?);
     }
     let table = |subject: &str, rows: Vec<Vec<Content>>| {

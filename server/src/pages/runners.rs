@@ -6,7 +6,7 @@ use steady_app::{
     Banner, Body, Cell, ChartStyle, Content, Figure, Heading, Link, Mark, Panel, Section, Series,
     Tab, Table, TableRow, Unit, spans,
 };
-use steady_core::analysis::{Ix, Machine, Runner, Trust};
+use steady_core::analysis::{Machine, RunIdx, Runner, Trust};
 use steady_core::model::enums::RunnerState;
 use steady_core::model::run::Run;
 use steady_core::stats::{Rate, Spread};
@@ -22,7 +22,7 @@ use crate::http::{WebError, WebResult};
 
 const ROWS: usize = 60;
 const STRIP_RUNS: usize = 24;
-const MOST_EVIDENCE: usize = 15;
+const MAX_EVIDENCE: usize = 15;
 
 fn own_rate(runner: &Runner) -> Rate {
     Rate { count: runner.dirty.len() as u64, total: runner.runs.len() as u64 }
@@ -39,15 +39,15 @@ fn kind(runner: &Runner) -> String {
 
 fn drivers(scope: &Scope, runner: &Runner) -> Vec<String> {
     let mut drivers: Vec<String> =
-        runner.runs.iter().filter_map(|&run| scope.findings.run(run).driver.clone()).collect();
+        runner.runs.iter().filter_map(|&run| scope.analysis.run(run).driver.clone()).collect();
     drivers.dedup();
     drivers
 }
 
 pub fn row(scope: &Scope, runner: &Runner) -> Vec<Content> {
-    let cell = |&run: &Ix| {
-        let placed = &scope.findings.runs()[run];
-        let mark = match run_mark(placed.run()) {
+    let cell = |&run: &RunIdx| {
+        let indexed = &scope.analysis.runs()[run];
+        let mark = match run_mark(indexed.run()) {
             _ if runner.dirty.binary_search(&run).is_ok() => Mark::Infra,
             // What the code failed is not held against the machine.
             Mark::Failed => Mark::AlreadyFailing,
@@ -55,8 +55,8 @@ pub fn row(scope: &Scope, runner: &Runner) -> Vec<Content> {
         };
         Cell {
             mark,
-            about: dotted([&placed.run().name, &moment(placed.run().at)]),
-            href: Some(scope.commit_path(&placed.commit)),
+            about: dotted([&indexed.run().name, &moment(indexed.run().at)]),
+            href: Some(scope.commit_path(&indexed.commit)),
         }
     };
     let state = match (runner.state(), runner.bad_periods.last()) {
@@ -84,7 +84,7 @@ pub fn row(scope: &Scope, runner: &Runner) -> Vec<Content> {
             runner
                 .runs
                 .last()
-                .map(|&run| scope.ago(scope.findings.run(run).at))
+                .map(|&run| scope.ago(scope.analysis.run(run).at))
                 .unwrap_or_default(),
         ),
     ]
@@ -108,7 +108,7 @@ pub async fn list_page(scope: Scope) -> PageResult {
     let target = scope.here.text("target");
     let mut all = ranked(
         scope
-            .findings
+            .analysis
             .runners()
             .iter()
             .filter(|runner| target.is_empty() || runner.target.id() == target),
@@ -140,7 +140,7 @@ pub async fn list_page(scope: Scope) -> PageResult {
 
 pub async fn one(scope: Scope) -> PageResult {
     let peers: Vec<&Runner> = scope
-        .findings
+        .analysis
         .runners()
         .iter()
         .filter(|runner| runner.target.id() == scope.here.text("target"))
@@ -149,7 +149,7 @@ pub async fn one(scope: Scope) -> PageResult {
         .iter()
         .find(|runner| runner.name == scope.here.text("name"))
         .ok_or_else(|| WebError::not_found("no such runner has run on this target in 30 days"))?;
-    let run = |&run: &Ix| scope.findings.run(run);
+    let run = |&run: &RunIdx| scope.analysis.run(run);
     let own: Vec<&Run> = runner.runs.iter().map(run).collect();
     let others = || peers.iter().filter(|other| other.machine != runner.machine);
     let banner = match (runner.state(), runner.bad_periods.last()) {
@@ -254,25 +254,25 @@ pub async fn one(scope: Scope) -> PageResult {
 }
 
 async fn dirty_runs(scope: &Scope, runner: &Runner) -> WebResult<Panel> {
-    let findings = &scope.findings;
-    let shown: Vec<Ix> = runner.dirty.iter().rev().take(MOST_EVIDENCE).copied().collect();
-    let example = |run: Ix| {
-        let rows = findings.runs()[run].entry.rows.iter();
+    let analysis = &scope.analysis;
+    let shown: Vec<RunIdx> = runner.dirty.iter().rev().take(MAX_EVIDENCE).copied().collect();
+    let example = |run: RunIdx| {
+        let rows = analysis.runs()[run].summary.failed_results.iter();
         rows.min_by_key(|row| {
             (
                 row.machine_fault.is_none(),
                 row.victim_of.is_some(),
-                !findings.is_stray(run, row.signature),
+                !analysis.is_machine_only(run, row.signature),
             )
         })
         .copied()
     };
     let texts = scope.texts(Vec::from_iter(shown.iter().filter_map(|&run| example(run)))).await?;
     let rows = shown.iter().map(|&index| {
-        let placed = &findings.runs()[index];
-        let (run, failures) = (placed.run(), placed.entry.rows.len());
-        let what = match findings.trust(index) {
-            _ if placed.entry.shows_a_machine_fault() => "An error that is the machine's".into(),
+        let indexed = &analysis.runs()[index];
+        let (run, failures) = (indexed.run(), indexed.summary.failed_results.len());
+        let what = match analysis.trust(index) {
+            _ if indexed.summary.shows_a_machine_fault() => "An error that is the machine's".into(),
             Trust::Void => format!("{} failed here only", count(failures, "test")),
             _ if failures == 0 => "Failed here, then passed on another runner".into(),
             _ => format!("{}, some seen on no other runner", count(failures, "failure")),
@@ -282,8 +282,8 @@ async fn dirty_runs(scope: &Scope, runner: &Runner) -> WebResult<Panel> {
             .or(run.diagnosis.as_ref().map(|found| found.lines.clone()));
         vec![
             Content::Name(
-                Link { text: run.name.clone(), mono: false, ..scope.commit_link(&placed.commit) },
-                placed.commit.sha.short().into(),
+                Link { text: run.name.clone(), mono: false, ..scope.commit_link(&indexed.commit) },
+                indexed.commit.sha.short().into(),
             ),
             Content::Brief(what),
             Content::Sentence(shorten(first_line(&message.unwrap_or_default()), 160)),

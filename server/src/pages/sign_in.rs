@@ -16,17 +16,17 @@ use super::PageResult;
 use crate::access::cookies::SIGN_IN;
 use crate::access::{Caller, oauth, secrets, sessions};
 use crate::answers::Scope;
-use crate::http::{App, FORMS, Fields, Here, WebError, WebResult};
+use crate::http::{App, FORMS, Fields, RequestContext, WebError, WebResult};
 
 const SECONDS_AT_THE_FORGE: u64 = 600;
 /// It must fit in a cookie.
-const MOST_NEXT_BYTES: usize = 2000;
+const MAX_NEXT_BYTES: usize = 2000;
 
 /// Where to go after signing in: only ever a page of this server.
 fn own_page(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     let is_path = next.starts_with('/') && !next.starts_with("//") && !next.starts_with("/-/");
-    if is_plain && is_path && next.len() <= MOST_NEXT_BYTES { next } else { "/" }
+    if is_plain && is_path && next.len() <= MAX_NEXT_BYTES { next } else { "/" }
 }
 
 fn with_next(path: &str, next: &str) -> String {
@@ -77,7 +77,7 @@ impl Scope {
     }
 }
 
-pub async fn page(State(app): State<App>, here: Here) -> PageResult {
+pub async fn page(State(app): State<App>, here: RequestContext) -> PageResult {
     let next = own_page(here.text("next"));
     let through_forge = app.config.sign_in.as_ref().map(|forge| {
         let name = forge.forge_name();
@@ -101,7 +101,7 @@ pub async fn page(State(app): State<App>, here: Here) -> PageResult {
 
 pub async fn with_token(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     body: RequestBody,
 ) -> WebResult<impl IntoResponse> {
     let fields = app.intake.unproven(Fields::read(body)).await?;
@@ -111,7 +111,10 @@ pub async fn with_token(
 }
 
 /// The cookie ties the forge's answer to this browser, on whichever server it arrives.
-pub async fn to_forge(State(app): State<App>, here: Here) -> WebResult<impl IntoResponse> {
+pub async fn to_forge(
+    State(app): State<App>,
+    here: RequestContext,
+) -> WebResult<impl IntoResponse> {
     let (state, verifier) = (secrets::new_secret(), secrets::new_secret());
     let consent = oauth::configured(&app)?.consent_url(&here, &state, &verifier)?;
     let next = URL_SAFE_NO_PAD.encode(own_page(here.text("next")));
@@ -121,7 +124,7 @@ pub async fn to_forge(State(app): State<App>, here: Here) -> WebResult<impl Into
 
 pub async fn from_forge(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     headers: HeaderMap,
 ) -> WebResult<impl IntoResponse> {
     let (forge, begun) = (oauth::configured(&app)?, SIGN_IN.get(&headers).unwrap_or_default());
@@ -145,7 +148,7 @@ pub async fn from_forge(
 
 pub async fn out(
     State(app): State<App>,
-    here: Here,
+    here: RequestContext,
     headers: HeaderMap,
 ) -> WebResult<impl IntoResponse> {
     Ok(([sessions::end(&app, &here, &headers).await?], Redirect::to("/")))

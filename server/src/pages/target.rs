@@ -24,8 +24,8 @@ use crate::answers::{History, Scope, TargetHealth, runner_evidence};
 use crate::http::{WebError, WebResult};
 
 const COMMITS: u32 = 40;
-const MOST_TESTS: usize = 30;
-const MOST_RUNNERS: usize = 10;
+const MAX_TESTS: usize = 30;
+const MAX_RUNNERS: usize = 10;
 
 pub async fn page(scope: Scope) -> PageResult {
     let id: String = scope.here.segment("id")?;
@@ -79,19 +79,19 @@ pub async fn page(scope: Scope) -> PageResult {
     ];
     let mut sections =
         vec![Section::Banner(verdict(&scope, &latest, &target)), Section::Figures(figures)];
-    sections.extend(darkness(&scope, &target).map(Section::Full));
+    sections.extend(coverage_gaps(&scope, &target).map(Section::Full));
     let open = scope.open_failures(Vec::from_iter(target.runs())).await?;
     sections.extend(
         failures::panel(&scope, "Failing now", &Vec::from_iter(&open)).await?.map(Section::Full),
     );
     let peers = runners::ranked(
-        scope.findings.runners().iter().filter(|runner| runner.target == *target.target),
+        scope.analysis.runners().iter().filter(|runner| runner.target == *target.target),
     );
     let table = Table::new(
         &runners::HEADERS,
-        peers.iter().take(MOST_RUNNERS).map(|runner| runners::row(&scope, runner)),
+        peers.iter().take(MAX_RUNNERS).map(|runner| runners::row(&scope, runner)),
     );
-    let all = (peers.len() > MOST_RUNNERS).then(|| {
+    let all = (peers.len() > MAX_RUNNERS).then(|| {
         Control::Link(Link::new(
             format!("All {}", peers.len()),
             scope.path_with("/runners", &[("target", &id)]),
@@ -125,7 +125,7 @@ pub async fn page(scope: Scope) -> PageResult {
 
 fn verdict(scope: &Scope, history: &History, target: &TargetHealth<'_>) -> Banner {
     let (title, finding) = (target.target.title(), finding(scope, target));
-    let failures = scope.findings.failures_in_brief(target.runs());
+    let failures = scope.analysis.failures_by_cause(target.runs());
     let is_proved =
         failures.iter().any(|failure| matches!(failure.cause(), Cause::New | Cause::BrokenOnBase));
     let headline = match target.health {
@@ -170,10 +170,10 @@ fn verdict(scope: &Scope, history: &History, target: &TargetHealth<'_>) -> Banne
     Banner { controls: Vec::from_iter(see), ..Banner::new(target.health, headline, detail) }
 }
 
-fn darkness(scope: &Scope, target: &TargetHealth<'_>) -> Option<Panel> {
+fn coverage_gaps(scope: &Scope, target: &TargetHealth<'_>) -> Option<Panel> {
     let items = target.dark.iter().map(|dark| {
-        let placed = &scope.findings.runs()[dark.run];
-        let detail = spans![format!("{} See ", dark.how), scope.commit_link(&placed.commit), "."];
+        let indexed = &scope.analysis.runs()[dark.run];
+        let detail = spans![format!("{} See ", dark.how), scope.commit_link(&indexed.commit), "."];
         let title = Link::plain(format!("{} {}", target.target.title(), dark.how.headline()));
         Item {
             aside: format!("Since {}", day(dark.since)),
@@ -273,9 +273,9 @@ async fn only_here(
     let (mut here, mut elsewhere) = (HashMap::<TestId, u32>::new(), HashSet::new());
     for (run, rows) in scope.rows(history.runs()).await? {
         let is_void = scope
-            .findings
+            .analysis
             .index_of(run)
-            .is_some_and(|run| scope.findings.trust(run) != Trust::Trusted);
+            .is_some_and(|run| scope.analysis.trust(run) != Trust::Trusted);
         for row in rows.iter().filter(|row| row.hard && row.machine_fault.is_none() && !is_void) {
             match target.job_ids.contains(&run.job) {
                 true => *here.entry(row.test).or_default() += 1,
@@ -287,7 +287,7 @@ async fn only_here(
         here.keys().copied().filter(|test| !elsewhere.contains(test)).collect();
     ids.sort_by_key(|test| (std::cmp::Reverse(here[test]), *test));
     let total = ids.len();
-    ids.truncate(MOST_TESTS);
+    ids.truncate(MAX_TESTS);
 
     let (tests, marks) =
         (scope.tests(ids.clone()).await?, scope.test_marks(history.runs(), &ids).await?);

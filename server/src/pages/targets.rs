@@ -83,7 +83,7 @@ fn status(target: &TargetHealth<'_>) -> String {
 /// What a target's health rests on, in a few words.
 pub fn finding(scope: &Scope, target: &TargetHealth<'_>) -> String {
     let jobs_in = |health| target.jobs.iter().filter(|job| job.health == health).count();
-    let failures = scope.findings.failures_in_brief(target.runs());
+    let failures = scope.analysis.failures_by_cause(target.runs());
     let counts =
         |failure: &&Failure<'_>| target.health != Health::Failing || failure.cause().blocks(true);
     let failed: u32 = failures.iter().filter(counts).map(Failure::tests).sum();
@@ -116,14 +116,14 @@ pub fn finding(scope: &Scope, target: &TargetHealth<'_>) -> String {
 
 /// The runs of a branch and its pulls in which something flaked.
 pub fn flaked_runs(scope: &Scope) -> HashSet<RunId> {
-    let jobs = scope.findings.records(scope.judged_branch()).flat_map(|(_, record)| &record.jobs);
-    jobs.flat_map(|job| &job.flakes).map(|hit| scope.findings.run(hit.run).id).collect()
+    let jobs = scope.analysis.records(scope.judged_branch()).flat_map(|(_, record)| &record.jobs);
+    jobs.flat_map(|job| &job.flakes).map(|event| scope.analysis.run(event.run).id).collect()
 }
 
 pub fn flake_rates(scope: &Scope) -> HashMap<&Target, Rate> {
     let (flaked, since, mut rates) =
         (flaked_runs(scope), scope.window(PASS_RATE_DAYS).start(), HashMap::<_, Rate>::new());
-    let runs = scope.findings.runs().iter().map(|placed| placed.run());
+    let runs = scope.analysis.runs().iter().map(|indexed| indexed.run());
     for run in runs
         .filter(|run| run.at >= since && run.is_decided() && run.history() == Some(scope.branch()))
     {

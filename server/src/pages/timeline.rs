@@ -12,8 +12,8 @@ use super::frame::day;
 use crate::answers::Scope;
 use crate::http::WebResult;
 
-const FEWEST_DAYS: usize = 5;
-const MOST_COMMITS: usize = 60;
+const MIN_DAYS: usize = 5;
+const MAX_COMMITS: usize = 60;
 
 pub struct Timeline {
     steps: Vec<String>,
@@ -57,12 +57,12 @@ impl Scope {
 
     async fn steps(&self, runs: &[&Run], window: Window) -> WebResult<Timeline> {
         let days: HashSet<usize> = runs.iter().filter_map(|run| window.day_index(run.at)).collect();
-        if let Some(first) = days.iter().min().filter(|_| days.len() >= FEWEST_DAYS) {
+        if let Some(first) = days.iter().min().filter(|_| days.len() >= MIN_DAYS) {
             return Ok(Timeline::daily(Window { days: window.days - first, ..window }));
         }
         let ids: HashSet<CommitId> = runs.iter().map(|run| run.commit).collect();
         let commits = self.store().commits_by_id(&Vec::from_iter(ids)).await?;
-        let shown = || commits.iter().take(MOST_COMMITS).rev();
+        let shown = || commits.iter().take(MAX_COMMITS).rev();
         let steps = shown().map(|commit| commit.sha.short().into()).collect();
         Ok(Timeline {
             steps,

@@ -17,8 +17,8 @@ use crate::answers::Scope;
 use crate::http::{Posted, WebResult};
 
 /// GitHub refuses an address of about 8,000 bytes, and escaping makes text several times longer.
-const MOST_TEXT_CHARS: usize = 700;
-const MOST_ADDRESS_BYTES: usize = 7000;
+const MAX_TEXT_CHARS: usize = 700;
+const MAX_ADDRESS_BYTES: usize = 7000;
 const MAX_VERSIONS: usize = 10;
 
 pub fn facts(history: &[TriageNote]) -> impl Iterator<Item = (&'static str, Vec<Span>)> {
@@ -98,7 +98,7 @@ pub fn issue_button(
         );
         repository.new_issue_url(&shorten(title, 120), &body)
     };
-    let whole = Some(address(12, MOST_TEXT_CHARS)).filter(|url| url.len() <= MOST_ADDRESS_BYTES);
+    let whole = Some(address(12, MAX_TEXT_CHARS)).filter(|url| url.len() <= MAX_ADDRESS_BYTES);
     Some(Control::Button(Link::outside(
         "Open an issue ↗",
         Some(&whole.unwrap_or_else(|| address(2, 150))),

@@ -7,7 +7,7 @@ use steady_app::{
     Body, Content, Control, Figure, Heading, Link, Mark, Panel, Section, Tab, Table, TableRow,
     spans,
 };
-use steady_core::analysis::InJob;
+use steady_core::analysis::TestJobStatus;
 use steady_core::model::enums::{TestState, Verdict};
 use steady_core::model::ids::{RunId, TestId};
 use steady_core::model::results::{ResultSet, TestResult};
@@ -31,12 +31,12 @@ enum Gap {
 
 /// One test on one target.
 #[derive(Clone, Copy)]
-struct Standing {
+struct TestOnTarget {
     result: Option<TestResult>,
     is_flaky: bool,
 }
 
-impl Standing {
+impl TestOnTarget {
     fn verdict(self) -> Option<Verdict> {
         self.result.map(TestResult::verdict).filter(|verdict| verdict.ran())
     }
@@ -62,13 +62,13 @@ impl Standing {
     }
 }
 
-fn ratio([one, other]: [Standing; 2]) -> f64 {
+fn ratio([one, other]: [TestOnTarget; 2]) -> f64 {
     let times =
         one.seconds().zip(other.seconds()).filter(|(one, other)| (one - other).abs() >= 0.5);
     times.map_or(1.0, |(one, other)| one.max(other) / one.min(other).max(0.001))
 }
 
-fn gap(pair @ [one, other]: [Standing; 2]) -> Gap {
+fn gap(pair @ [one, other]: [TestOnTarget; 2]) -> Gap {
     match () {
         () if one.fails() != other.fails() => Gap::Fails,
         () if one.is_flaky != other.is_flaky => Gap::Flakes,
@@ -111,14 +111,15 @@ pub async fn page(scope: Scope) -> PageResult {
     let results =
         [latest_results(&scope, targets[0]).await?, latest_results(&scope, targets[1]).await?];
     let flaky = targets.map(|target| {
-        let is_flaky =
-            |job: &InJob| job.state == TestState::Flaky && target.job_ids.contains(&job.lane.job);
-        let records = scope.findings.records(scope.judged_branch());
+        let is_flaky = |job: &TestJobStatus| {
+            job.state == TestState::Flaky && target.job_ids.contains(&job.lane.job)
+        };
+        let records = scope.analysis.records(scope.judged_branch());
         let flaky = records.filter(|(_, record)| record.jobs.iter().any(is_flaky));
         HashSet::from_iter(flaky.filter_map(|(subject, _)| subject.test()))
     });
     let standings = |test: TestId| {
-        [0, 1].map(|side| Standing {
+        [0, 1].map(|side| TestOnTarget {
             result: results[side].get(test),
             is_flaky: flaky[side].contains(&test),
         })
@@ -151,7 +152,7 @@ pub async fn page(scope: Scope) -> PageResult {
             TableRow::Cells(
                 [name]
                     .into_iter()
-                    .chain(standings(test).into_iter().flat_map(Standing::cells))
+                    .chain(standings(test).into_iter().flat_map(TestOnTarget::cells))
                     .collect(),
             )
         }));

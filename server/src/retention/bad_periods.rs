@@ -1,16 +1,16 @@
 //! Runners' bad periods, in terms that outlive their runs.
 
 use steady_core::analysis::past::PastBadPeriod;
-use steady_core::analysis::{BadPeriod, Findings, Ix, LONGEST_GAP};
+use steady_core::analysis::{Analysis, BadPeriod, MAX_CLEAN_RUNS_IN_CHAIN, RunIdx};
 
-pub fn all(findings: &Findings) -> impl Iterator<Item = PastBadPeriod> {
-    findings.runners().iter().flat_map(move |runner| {
+pub fn all(analysis: &Analysis) -> impl Iterator<Item = PastBadPeriod> {
+    analysis.runners().iter().flat_map(move |runner| {
         runner.bad_periods.iter().filter_map(move |period| {
             Some(PastBadPeriod {
                 runner: runner.name.clone(),
-                job: findings.run(*period.dirty.first()?).job,
+                job: analysis.run(*period.dirty.first()?).job,
                 began_at: period.from,
-                last_dirty_at: findings.run(*period.dirty.last()?).at,
+                last_dirty_at: analysis.run(*period.dirty.last()?).at,
                 ended: period.until.is_some(),
                 runs: period.runs as u64,
                 dirty_runs: period.dirty.len() as u64,
@@ -20,16 +20,17 @@ pub fn all(findings: &Findings) -> impl Iterator<Item = PastBadPeriod> {
 }
 
 /// Carries on a period that an earlier window left open. Returns whether there was news.
-pub fn follow_up(findings: &Findings, past: &mut PastBadPeriod) -> bool {
-    let (target, known_until) = (&findings.jobs[past.job].target, past.last_dirty_at);
-    let mut runners = findings.runners().iter();
+pub fn follow_up(analysis: &Analysis, past: &mut PastBadPeriod) -> bool {
+    let (target, known_until) = (&analysis.jobs[past.job].target, past.last_dirty_at);
+    let mut runners = analysis.runners().iter();
     let runner = runners.find(|runner| runner.name == past.runner && runner.target == *target);
-    let Some(runner) = runner.filter(|_| !past.ended && known_until >= findings.ledger.start)
+    let Some(runner) =
+        runner.filter(|_| !past.ended && known_until >= analysis.history_window.start)
     else {
         return false;
     };
-    let since = |runs: &[Ix]| {
-        Vec::from_iter(runs.iter().map(|&run| findings.run(run).at).filter(|&at| at > known_until))
+    let since = |runs: &[RunIdx]| {
+        Vec::from_iter(runs.iter().map(|&run| analysis.run(run).at).filter(|&at| at > known_until))
     };
     let is_same = |period: &&BadPeriod| {
         period.from <= known_until && period.until.is_none_or(|until| until >= known_until)
@@ -42,6 +43,6 @@ pub fn follow_up(findings: &Findings, past: &mut PastBadPeriod) -> bool {
         since(&runner.runs).into_iter().partition(|&at| at <= past.last_dirty_at);
     past.runs += within.len() as u64;
     past.dirty_runs += dirty.len() as u64;
-    past.ended = after.len() > LONGEST_GAP;
+    past.ended = after.len() > MAX_CLEAN_RUNS_IN_CHAIN;
     past.ended || !dirty.is_empty()
 }

@@ -1,24 +1,24 @@
 //! Passes of retention: summarise the days that are ripe, then delete what has expired.
 
 pub mod bad_periods;
-mod chronicle;
+mod recorder;
 
 use std::time::Duration;
 
 use steady_core::analysis::calendar::{Calendar, DayOfRuns, days_around};
-use steady_core::analysis::{Findings, Quarantines, Settings};
+use steady_core::analysis::{Analysis, Quarantines, Settings};
 use steady_store::{Expiry, Project, Room, Store, Swept};
 
 use crate::http::{App, WebError, WebResult, now};
 use crate::judging;
 
-pub use chronicle::Chronicle;
+pub use recorder::DayRecorder;
 
 const INTERVAL: Duration = Duration::from_secs(3600);
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+const MAX_SLEEP: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct PassSummary {
     pub days_recorded: usize,
     pub runs_deleted: u64,
     pub swept: Swept,
@@ -34,7 +34,7 @@ pub async fn follow(app: App) {
         if let Err(error) = app.store.sample_size(now()).await {
             tracing::warn!(%error, "cannot note the database's size");
         }
-        tokio::time::sleep(interval.min(LONGEST_SLEEP)).await;
+        tokio::time::sleep(interval.min(MAX_SLEEP)).await;
         app.store.keep_reserve();
         // The other background work reports a database that is away.
         for project in app.store.projects().await.unwrap_or_default() {
@@ -53,7 +53,7 @@ async fn pass_if_due(app: &App, project: &Project, interval: Duration) -> WebRes
     // On a full disk, even the claim needs room.
     let room = room_for_pass(app, project).await?;
     let Some(quiet) = room.claim_pass(project.id, due, now()).await? else { return Ok(()) };
-    let Outcome { runs_deleted, swept, .. } = pass_in(&room, app, project, quiet).await?;
+    let PassSummary { runs_deleted, swept, .. } = pass_in(&room, app, project, quiet).await?;
     if runs_deleted > 0 {
         tracing::info!(project = %project.name, runs = runs_deleted, tests = swept.tests, "deleted what had expired");
     }
@@ -62,7 +62,7 @@ async fn pass_if_due(app: &App, project: &Project, interval: Duration) -> WebRes
 
 /// Summarises the days that are ripe and, if retention is configured, deletes what has expired.
 /// It deletes nothing that has changed since the revision `quiet`.
-pub async fn pass(app: &App, project: &Project, quiet: i64) -> WebResult<Outcome> {
+pub async fn pass(app: &App, project: &Project, quiet: i64) -> WebResult<PassSummary> {
     let room = room_for_pass(app, project).await?;
     pass_in(&room, app, project, quiet).await
 }
@@ -75,7 +75,12 @@ async fn room_for_pass(app: &App, project: &Project) -> WebResult<Room> {
     })
 }
 
-async fn pass_in(store: &Store, app: &App, project: &Project, quiet: i64) -> WebResult<Outcome> {
+async fn pass_in(
+    store: &Store,
+    app: &App,
+    project: &Project,
+    quiet: i64,
+) -> WebResult<PassSummary> {
     let config = app.config.project(&project.name);
     let settings =
         Settings { quarantines: Quarantines::default(), ..judging::settings(app, project).await? };
@@ -86,7 +91,7 @@ async fn pass_in(store: &Store, app: &App, project: &Project, quiet: i64) -> Web
     }
     calendar.recorded = store.recorded_days(project.id).await?;
 
-    let mut outcome = Outcome { days_recorded: days.len(), ..Outcome::default() };
+    let mut outcome = PassSummary { days_recorded: days.len(), ..PassSummary::default() };
     let backfill_days = config.forge.map_or(0, |_| config.backfill_days.into());
     let retention = app.config.retention(&project.name);
     let horizons =
@@ -117,24 +122,25 @@ async fn record(
     calendar: &Calendar,
     week: &[i64],
 ) -> WebResult<()> {
-    let ledger = store.ledger_of_days(project.id, days_around(week[0])).await?;
+    let history_window = store.history_of_days(project.id, days_around(week[0])).await?;
     let (jobs, settings) = (store.jobs(project.id).await?, settings.clone());
-    let findings =
-        tokio::task::spawn_blocking(|| Findings::new(ledger, &Default::default(), jobs, settings));
-    let findings = findings.await.map_err(WebError::unavailable)?;
-    let chronicle = Chronicle::new(store, project.id, &findings).await?;
+    let analysis = tokio::task::spawn_blocking(|| {
+        Analysis::new(history_window, &Default::default(), jobs, settings)
+    });
+    let analysis = analysis.await.map_err(WebError::unavailable)?;
+    let recorder = DayRecorder::new(store, project.id, &analysis).await?;
 
     let mut open = store.past_regressions(project.id, i64::MIN).await?;
-    open.retain_mut(|past| chronicle.follow_up(past));
+    open.retain_mut(|past| recorder.follow_up(past));
     store.follow_up_regressions(project.id, &open).await?;
     for mut past in store.past_bad_periods(project.id, i64::MIN).await? {
-        if bad_periods::follow_up(&findings, &mut past) {
+        if bad_periods::follow_up(&analysis, &mut past) {
             store.follow_up_bad_period(project.id, &past).await?;
         }
     }
 
     let revision = calendar.active.values().map(|day| day.revision).max().unwrap_or_default();
-    for (day, record) in chronicle.records(week).await? {
+    for (day, record) in recorder.records(week).await? {
         let from = DayOfRuns { runs: calendar.runs_on(day), revision };
         store.record_day(project.id, (day, from), &record).await?;
     }

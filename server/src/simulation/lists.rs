@@ -6,7 +6,7 @@ use steady_core::model::time::{DAY_MS, Time};
 
 use super::PROJECT;
 use crate::answers::{Scope, Terms};
-use crate::http::{App, Here, now};
+use crate::http::{App, RequestContext, now};
 
 fn runtime_list(now: Time) -> String {
     let ago = |days: i64| now.plus_ms(-days * DAY_MS).utc().date_naive();
@@ -52,6 +52,9 @@ pub async fn load(app: &App) -> anyhow::Result<()> {
         owner: "team runtime".into(),
         expires: Some(now().plus_ms(5 * DAY_MS).utc().date_naive().to_string()),
     };
-    Scope::new(app, project, Here::nowhere(app)).await?.quarantine(&terms, "demo").await?;
+    Scope::new(app, project, RequestContext::nowhere(app))
+        .await?
+        .quarantine(&terms, "demo")
+        .await?;
     Ok(())
 }

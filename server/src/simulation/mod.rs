@@ -89,19 +89,19 @@ const OBJECTS: [&str; 9] = [
 ];
 
 /// A pull's number, its title, how many commits its base is behind, and how its newest push goes.
-const PULLS: [(u32, &str, usize, Outcome); 8] = [
-    (4809, "Pool pinned host buffers", 9, Outcome::Finished),
-    (4812, "Add a bfloat16 scan", 7, Outcome::Finished),
-    (4815, "Trim the kernel cache", 6, Outcome::Finished),
-    (4818, "Cache compiled kernels on disk", 5, Outcome::Finished),
-    (4821, "Use a faster histogram kernel", 1, Outcome::Guilty),
-    (4827, "Mask padding in ragged attention", 1, Outcome::Finished),
-    (4833, "Overlap copies with compute", 4, Outcome::UnderWay),
-    (4835, "Drop the legacy allocator", 0, Outcome::Cancelled),
+const PULLS: [(u32, &str, usize, PushOutcome); 8] = [
+    (4809, "Pool pinned host buffers", 9, PushOutcome::Finished),
+    (4812, "Add a bfloat16 scan", 7, PushOutcome::Finished),
+    (4815, "Trim the kernel cache", 6, PushOutcome::Finished),
+    (4818, "Cache compiled kernels on disk", 5, PushOutcome::Finished),
+    (4821, "Use a faster histogram kernel", 1, PushOutcome::Guilty),
+    (4827, "Mask padding in ragged attention", 1, PushOutcome::Finished),
+    (4833, "Overlap copies with compute", 4, PushOutcome::UnderWay),
+    (4835, "Drop the legacy allocator", 0, PushOutcome::Cancelled),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
+enum PushOutcome {
     Finished,
     Guilty,
     UnderWay,
@@ -118,7 +118,7 @@ struct Push {
     about: Params,
     /// On main: its own, or its base's.
     position: usize,
-    outcome: Outcome,
+    outcome: PushOutcome,
 }
 
 pub fn history(now: Time) -> Vec<Submission> {
@@ -144,14 +144,15 @@ pub fn history(now: Time) -> Vec<Submission> {
             event: Some("push".into()),
             ..Params::default()
         };
-        let outcome = if position == COMMITS - 9 { Outcome::Cancelled } else { Outcome::Finished };
+        let outcome =
+            if position == COMMITS - 9 { PushOutcome::Cancelled } else { PushOutcome::Finished };
         if position % 4 == 2 {
             let nightly = Params {
                 event: Some("schedule".into()),
                 build: Some(position.to_string()),
                 ..about.clone()
             };
-            simulation.nightly(&Push { about: nightly, position, outcome: Outcome::Finished });
+            simulation.nightly(&Push { about: nightly, position, outcome: PushOutcome::Finished });
         }
         simulation.build(&Push { about, position, outcome });
     }
@@ -199,17 +200,20 @@ impl Simulation {
     }
 
     fn check(&mut self, push: &Push, params: Params, seconds: f64) {
-        let state =
-            if push.outcome == Outcome::Cancelled { RunState::Cancelled } else { RunState::Passed };
+        let state = if push.outcome == PushOutcome::Cancelled {
+            RunState::Cancelled
+        } else {
+            RunState::Passed
+        };
         let params = self.timed(Params { state: Some(state), ..params }, seconds);
         self.submit(SourceKind::Check, params, Vec::new());
     }
 
     fn test(&mut self, push: &Push, params: Params, machine: &Machine, suite: &Suite) {
         let unfinished = match push.outcome {
-            Outcome::Cancelled => Some(RunState::Cancelled),
-            Outcome::UnderWay if machine.os == "windows" => Some(RunState::Running),
-            Outcome::UnderWay if machine.os == "macos" => Some(RunState::Queued),
+            PushOutcome::Cancelled => Some(RunState::Cancelled),
+            PushOutcome::UnderWay if machine.os == "windows" => Some(RunState::Running),
+            PushOutcome::UnderWay if machine.os == "macos" => Some(RunState::Queued),
             _ => None,
         };
         if unfinished.is_some() {
@@ -227,7 +231,7 @@ impl Simulation {
                 device: machine.device,
                 pace: machine.pace,
                 position: push.position,
-                is_guilty: push.outcome == Outcome::Guilty,
+                is_guilty: push.outcome == PushOutcome::Guilty,
                 has_bad_card: card == BAD_CARD && push.position >= FIRST_WITH_BAD_CARD,
             };
             let (cases, is_worth_a_rerun) = suite.run(&circumstances, &mut self.random);

@@ -308,9 +308,9 @@ async fn send_all(
 }
 
 fn note_refusals(params: &mut Params, refusals: &mut Vec<String>) {
-    const MOST_IN_A_QUERY: usize = 5;
+    const MAX_IN_A_QUERY: usize = 5;
     for refusal in refusals.drain(..) {
-        if params.problem.len() < MOST_IN_A_QUERY {
+        if params.problem.len() < MAX_IN_A_QUERY {
             params.problem.insert(format!("Refused {refusal}"));
         }
     }

@@ -22,12 +22,12 @@ use crate::http::ErrorBody;
 
 pub const NO_REPORT: &str = "<testsuites/>";
 const CHUNK_BYTES: usize = 64 << 10;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// The cause of a `ServerFailure` that waiting may mend.
 #[derive(Debug, thiserror::Error)]
 #[error("check --server or STEADY_SERVER, and that it is running")]
-pub struct Away;
+pub struct ServerUnavailable;
 
 pub struct Sender {
     client: Client,
@@ -145,11 +145,12 @@ impl Sender {
                 Err(problem) => (problem, None),
             };
             if tries == self.retries {
-                return Err(Away).context(ServerFailure(format!("{problem}; {Away}")));
+                return Err(ServerUnavailable)
+                    .context(ServerFailure(format!("{problem}; {ServerUnavailable}")));
             }
             let backoff =
                 Duration::from_secs(1 << tries.min(6)).mul_f64(0.75 + fastrand::f64() / 4.0);
-            let wait = asked_wait.unwrap_or(backoff).min(LONGEST_WAIT);
+            let wait = asked_wait.unwrap_or(backoff).min(MAX_WAIT);
             eprintln!("warning: {problem}; trying again in {:.0} s", wait.as_secs_f64());
             tokio::time::sleep(wait).await;
             tries += 1;

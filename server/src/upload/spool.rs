@@ -14,7 +14,7 @@ use steady_core::model::enums::RunState;
 use steady_core::model::params::Params;
 use steady_core::text::format::count;
 
-use super::send::{Away, NO_REPORT, Sender, Sent, Stored};
+use super::send::{NO_REPORT, Sender, Sent, ServerUnavailable, Stored};
 use crate::http::now;
 
 const WAITING: &str = "upload";
@@ -53,7 +53,7 @@ impl Courier {
         };
         if !self.is_away {
             match self.sender.send(route, params, body.clone()).await {
-                Err(error) if error.is::<Away>() => self.note(&error),
+                Err(error) if error.is::<ServerUnavailable>() => self.note(&error),
                 sent => return sent.map(Some),
             }
         }
@@ -81,7 +81,7 @@ impl Courier {
     /// Reports a failure to send, after which requests are spooled if the server is away.
     pub fn note(&mut self, error: &anyhow::Error) {
         eprintln!("warning: {error}");
-        self.is_away |= error.is::<Away>();
+        self.is_away |= error.is::<ServerUnavailable>();
     }
 
     fn keep(

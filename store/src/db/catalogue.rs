@@ -107,7 +107,7 @@ mod tests {
     async fn every_table_of_the_migrations_is_listed_and_no_other() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
-        let store = Store::open(path.to_str().unwrap(), Durability::Throwaway).await.unwrap();
+        let store = Store::open(path.to_str().unwrap(), Durability::Temporary).await.unwrap();
         let mut db = store.pools.reader();
         let mut all = Vec::from_iter(columns(&mut db).await.unwrap().into_iter().map(|c| c.0));
         all.retain(|name| !name.starts_with("sqlite_") && name != "_sqlx_migrations");

@@ -15,7 +15,7 @@ use crate::{Error, Result, Store};
 /// Postgres ends a candidate's session after this much silence, as from a frozen or cut-off server.
 const EXPIRY: Duration = Duration::from_secs(10);
 /// Less than `EXPIRY`, so that a holder gives up before another takes over.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Locks are keyed by a table's id, so that each schema of a database has its own. Every server
 /// shares number 1, and the holder has number 2.
@@ -28,7 +28,7 @@ const RENEW: &str = "SELECT CASE WHEN $1 THEN true
                      AND l.classid = 'projects'::regclass::oid AND l.objid = 1";
 
 /// A server's claim on the lease. Dropping it gives the lease up.
-pub struct Candidate {
+pub struct LeaseHandle {
     lock: Lock,
     is_holder: bool,
 }
@@ -39,18 +39,18 @@ enum Lock {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tenure {
+pub struct LeaseState {
     pub is_holder: bool,
     /// On a Postgres database, this one among them.
     pub servers: i64,
 }
 
 async fn patiently<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.map_err(io::Error::from)?
+    tokio::time::timeout(TIMEOUT, work).await.map_err(io::Error::from)?
 }
 
 impl Store {
-    pub async fn stand_for_lease(&self) -> Result<Candidate> {
+    pub async fn lease_handle(&self) -> Result<LeaseHandle> {
         let lock = match &self.pools {
             Pools::Sqlite { writer, .. } => {
                 // Not the database itself: closing a second handle on it would undo SQLite's locks.
@@ -68,7 +68,7 @@ impl Store {
                 Lock::Postgres(patiently(join).await?)
             }
         };
-        Ok(Candidate { lock, is_holder: false })
+        Ok(LeaseHandle { lock, is_holder: false })
     }
 
     /// Fails at once if Postgres is down, where the pool would first wait for it.
@@ -87,9 +87,9 @@ impl Store {
     }
 }
 
-impl Candidate {
+impl LeaseHandle {
     /// Keeps the lease, or takes it if it is free. After an error, drop the candidate.
-    pub async fn renew(&mut self) -> Result<Tenure> {
+    pub async fn renew(&mut self) -> Result<LeaseState> {
         let (is_holder, servers) = match &mut self.lock {
             Lock::Sqlite(_) if self.is_holder => (true, 1),
             Lock::Sqlite(file) => match file.try_lock() {
@@ -102,6 +102,6 @@ impl Candidate {
             }
         };
         self.is_holder = is_holder;
-        Ok(Tenure { is_holder, servers })
+        Ok(LeaseState { is_holder, servers })
     }
 }

@@ -49,7 +49,7 @@ pub enum Durability {
     /// A write is on disk when it returns.
     Durable,
     /// For a SQLite file that is deleted on exit.
-    Throwaway,
+    Temporary,
 }
 
 impl Store {
@@ -103,7 +103,7 @@ async fn open_sqlite(location: &str, durability: Durability) -> Result<Pools> {
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(match durability {
             Durability::Durable => SqliteSynchronous::Full,
-            Durability::Throwaway => SqliteSynchronous::Off,
+            Durability::Temporary => SqliteSynchronous::Off,
         })
         .pragma("cache_size", "-24000")
         .pragma("wal_autocheckpoint", reserve.log_pages().to_string())

@@ -4,11 +4,11 @@ use super::value::args;
 use crate::{Result, Store};
 
 impl Store {
-    /// Keeps `candidate` unless the setting has a value already, and returns the value in force.
-    pub async fn setting_or_insert(&self, name: &str, candidate: &str) -> Result<String> {
+    /// Keeps `handle` unless the setting has a value already, and returns the value in force.
+    pub async fn setting_or_insert(&self, name: &str, handle: &str) -> Result<String> {
         let mut db = self.pools.begin().await?;
         let insert = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        db.execute(insert, args![name, candidate]).await?;
+        db.execute(insert, args![name, handle]).await?;
         let select = "SELECT value FROM settings WHERE name = $1";
         let value = db.one(select, args![name], |row| row.get("value")).await?;
         db.commit().await?;

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 const ZSTD: u8 = 1;
 /// Far more than either can be, so only a damaged frame says so.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 thread_local! {
     // Making a context takes longer than using it on something this small.
@@ -27,6 +27,6 @@ pub fn unpack(packed: &[u8]) -> Result<Vec<u8>> {
     };
     let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(0);
     DECOMPRESSOR
-        .with_borrow_mut(|zstd| zstd.decompress(frame, size.min(MOST_BYTES) as usize))
+        .with_borrow_mut(|zstd| zstd.decompress(frame, size.min(MAX_BYTES) as usize))
         .map_err(Error::corrupt)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use steady_core::derive::forge;
 use steady_core::derive::forge::Fact;
-use steady_core::derive::forge::update::{ForgePull, News};
+use steady_core::derive::forge::update::{ForgePull, ForgeUpdate};
 use steady_core::derive::rules::Rule;
 use steady_core::digest::Digest;
 use steady_core::model::commit::Commit;
@@ -22,7 +22,7 @@ use crate::ingest::derive::Derivation;
 use crate::{Error, Result, Store};
 
 #[derive(Clone, Copy)]
-pub struct Learning<'a> {
+pub struct UpdateContext<'a> {
     pub project: ProjectId,
     pub forge: Forge,
     pub rules: &'a [Rule],
@@ -33,10 +33,10 @@ pub struct Learning<'a> {
 
 impl Store {
     /// Adds the news to what is known, all or nothing.
-    pub async fn learn(&self, learning: Learning<'_>, news: &News) -> Result<()> {
-        let Learning { project, rules, now, .. } = learning;
+    pub async fn apply(&self, context: UpdateContext<'_>, update: &ForgeUpdate) -> Result<()> {
+        let UpdateContext { project, rules, now, .. } = context;
         let (mut db, locked) = self.lock_project(project).await?;
-        let default_branch = news.default_branch.as_deref().or(locked.default_branch.as_deref());
+        let default_branch = update.default_branch.as_deref().or(locked.default_branch.as_deref());
         if default_branch != locked.default_branch.as_deref() {
             db.execute(
                 "UPDATE projects SET default_branch = $2 WHERE id = $1",
@@ -44,8 +44,8 @@ impl Store {
             )
             .await?;
         }
-        let default_branch = learning.default_branch.or(default_branch);
-        for (sha, (about, facts)) in &news.commits {
+        let default_branch = context.default_branch.or(default_branch);
+        for (sha, (about, facts)) in &update.commits {
             let before = commits::find(&mut db, project, sha).await?;
             let commit = commits::merge(
                 &mut db,
@@ -55,14 +55,14 @@ impl Store {
             )
             .await?;
             if add_facts(&mut db, &commit, facts).await?
-                && replace_checks(&mut db, learning, &commit, default_branch).await?
+                && replace_checks(&mut db, context, &commit, default_branch).await?
             {
                 Derivation { db: &mut db, project, commit: commit.id, rules }.run(None).await?;
             } else if before.as_ref() != Some(&commit) {
                 commits::place(&mut db, project, commit.id).await?;
             }
         }
-        for pull in &news.pulls {
+        for pull in &update.pulls {
             save_pull(&mut db, project, pull, now).await?;
         }
         db.commit().await
@@ -117,7 +117,7 @@ async fn add_facts(db: &mut Db, commit: &Commit, facts: &[Fact]) -> Result<bool>
 /// Returns whether any check changed.
 async fn replace_checks(
     db: &mut Db,
-    learning: Learning<'_>,
+    context: UpdateContext<'_>,
     commit: &Commit,
     default_branch: Option<&str>,
 ) -> Result<bool> {
@@ -131,8 +131,7 @@ async fn replace_checks(
         .map(|source| (source.key(), source))
         .collect();
     let mut changed = false;
-    let mut checks =
-        forge::checks(learning.forge, &commit.sha, &facts, default_branch, learning.now);
+    let mut checks = forge::checks(context.forge, &commit.sha, &facts, default_branch, context.now);
     let deleted = deleted_identities(db, commit.id).await?;
     checks.retain(|check| !deleted.contains(&check.identity().short()));
     for check in checks {

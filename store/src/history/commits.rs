@@ -161,11 +161,11 @@ async fn reorder(
 ) -> Result<()> {
     let mut to_place = vec![(first, parent_at)];
     // Senders can claim a cycle of parents.
-    let mut placed = HashSet::new();
+    let mut indexed = HashSet::new();
     while let Some((commit, parent_at)) = to_place.pop() {
         let sort_at =
             parent_at.map_or(commit.time(), |parent| commit.time().max(parent.plus_ms(1)));
-        if sort_at == commit.sort_at || !placed.insert(commit.id) {
+        if sort_at == commit.sort_at || !indexed.insert(commit.id) {
             continue;
         }
         let sql = "UPDATE commits SET sort_at = $2, revision = $3 WHERE id = $1";

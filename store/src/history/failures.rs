@@ -41,7 +41,7 @@ impl Store {
     pub async fn rows(
         &self,
         runs: impl Iterator<Item = &Run>,
-    ) -> Result<HashMap<RunId, Vec<analysis::Row>>> {
+    ) -> Result<HashMap<RunId, Vec<analysis::FailedResult>>> {
         let troubled: Vec<&Run> =
             runs.filter(|run| run.counts.failed + run.counts.flaky > 0).collect();
         if troubled.is_empty() {
@@ -82,12 +82,12 @@ impl Store {
         };
         let poisoned: HashMap<RunId, MachineFault> = troubled.iter().filter_map(poison).collect();
 
-        let mut rows = HashMap::<RunId, Vec<analysis::Row>>::new();
+        let mut rows = HashMap::<RunId, Vec<analysis::FailedResult>>::new();
         for tries in tries.chunk_by(|a, b| (a.0, a.1.test) == (b.0, b.1.test)) {
             let (run, first) = &tries[0];
             let own =
                 || tries.iter().map(|(_, tried)| tried).filter(|tried| tried.hard == first.hard);
-            rows.entry(*run).or_default().push(analysis::Row {
+            rows.entry(*run).or_default().push(analysis::FailedResult {
                 test: first.test,
                 signature: first.signature,
                 suite_signature: first.suite_signature,

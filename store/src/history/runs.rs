@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use steady_core::model::ids::{CommitId, JobId, ProjectId, RunId};
-use steady_core::model::run::{Run, Standing};
+use steady_core::model::run::{AttemptStatus, Run};
 use steady_core::model::time::Time;
 use steady_core::stats::Rate;
 
@@ -29,7 +29,7 @@ macro_rules! run_columns {
                 commit: row.get("commit_id")?,
                 job: row.get("job_id")?,
                 counts: row.counts()?,
-                standing: Standing {
+                standing: AttemptStatus {
                     latest: row.get("latest")?,
                     carried_failures: row.get("carried_failures")?,
                     passed_on_rerun: row.get("passed_on_rerun")?,

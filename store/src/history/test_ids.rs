@@ -18,7 +18,7 @@ use crate::db::value::args;
 use crate::{Project, Result, Store};
 
 /// About 45 MB. Some suites rename their tests every run, so the cache must not grow for ever.
-const MOST_CACHED_IDS: usize = 1_800_000;
+const MAX_CACHED_IDS: usize = 1_800_000;
 
 /// A project's ids as they are once so many have been freed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ pub struct TestIdCache {
 
 impl Default for TestIdCache {
     fn default() -> Self {
-        Self { by_era: Mutex::default(), capacity: MOST_CACHED_IDS }
+        Self { by_era: Mutex::default(), capacity: MAX_CACHED_IDS }
     }
 }
 
@@ -197,7 +197,7 @@ mod cache_tests {
     async fn ids_are_the_same_past_the_end_of_the_cache() {
         let folder = tempfile::tempdir().unwrap();
         let mut store =
-            Store::open(folder.path().join("db").to_str().unwrap(), Durability::Throwaway)
+            Store::open(folder.path().join("db").to_str().unwrap(), Durability::Temporary)
                 .await
                 .unwrap();
         store.test_ids = TestIdCache { capacity: 300, ..TestIdCache::default() }.into();

@@ -188,9 +188,9 @@ pub async fn append(db: &mut Db, project: ProjectId, first: TestId, new: &[&Case
     let (mut names, mut keys) = names_and_keys(db, project, number).await?;
 
     let mut pages = Vec::new();
-    let (filling, rest) =
+    let (backfilling, rest) =
         new.split_at(new.len().min((TESTS_PER_PAGE - first.0 % TESTS_PER_PAGE) as usize));
-    for cases in [filling].into_iter().chain(rest.chunks(TESTS_PER_PAGE as usize)) {
+    for cases in [backfilling].into_iter().chain(rest.chunks(TESTS_PER_PAGE as usize)) {
         for case in cases {
             for text in [&*case.suite, &*case.name] {
                 names.extend_from_slice(mask_name(text).as_bytes());

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use steady_core::analysis::{Entry, Folio, Ledger};
+use steady_core::analysis::{CommitRuns, HistoryWindow, RunSummary};
 use steady_core::model::commit::Commit;
 use steady_core::model::ids::{CommitId, ProjectId, RunId, Sha};
 use steady_core::model::run::Run;
@@ -46,10 +46,10 @@ impl Store {
     }
 
     /// Takes in what changed after a revision, or everything for `None`.
-    pub async fn update_ledger(
+    pub async fn update_history_window(
         &self,
         project: ProjectId,
-        ledger: &mut Ledger,
+        history_window: &mut HistoryWindow,
         after: Option<i64>,
         start: Time,
     ) -> Result<()> {
@@ -62,32 +62,33 @@ impl Store {
         let changed: Vec<(Commit, bool)> =
             self.pools.reader().all(&sql, args![project, after.unwrap_or(-1), start], read).await?;
         let (recent, old): (Vec<_>, Vec<_>) = changed.into_iter().partition(|&(_, recent)| recent);
-        old.iter().for_each(|(commit, _)| drop(ledger.folios.remove(&commit.id)));
+        old.iter().for_each(|(commit, _)| drop(history_window.by_commit.remove(&commit.id)));
         for commits in recent.chunks(COMMITS_PER_QUERY) {
             let ids: Vec<CommitId> = commits.iter().map(|(commit, _)| commit.id).collect();
-            let mut entries = self.entries(ledger, &ids).await?;
+            let mut entries = self.entries(history_window, &ids).await?;
             for (commit, _) in commits {
                 let mut entries = entries.remove(&commit.id).unwrap_or_default();
                 entries.sort_by_key(|entry| entry.run.id);
-                ledger
-                    .folios
-                    .insert(commit.id, Folio { commit: Arc::new(commit.clone()), entries });
+                history_window.by_commit.insert(
+                    commit.id,
+                    CommitRuns { commit: Arc::new(commit.clone()), summaries: entries },
+                );
             }
         }
-        ledger.start_at(start);
+        history_window.start_at(start);
         Ok(())
     }
 
     pub(crate) async fn entries(
         &self,
-        ledger: &mut Ledger,
+        history_window: &mut HistoryWindow,
         commits: &[CommitId],
-    ) -> Result<HashMap<CommitId, Vec<Arc<Entry>>>> {
+    ) -> Result<HashMap<CommitId, Vec<Arc<RunSummary>>>> {
         let known = commits
             .iter()
-            .filter_map(|commit| ledger.folios.get(commit))
-            .flat_map(|folio| &folio.entries);
-        let known: HashMap<RunId, Arc<Entry>> =
+            .filter_map(|commit| history_window.by_commit.get(commit))
+            .flat_map(|commit_runs| &commit_runs.summaries);
+        let known: HashMap<RunId, Arc<RunSummary>> =
             known.map(|entry| (entry.run.id, entry.clone())).collect();
         let read = |row: &Row| {
             let revision: i64 = row.get("revision")?;
@@ -109,12 +110,13 @@ impl Store {
                 }
             }
             if results >= RESULTS_PER_QUERY {
-                entries.extend(self.read_entries(ledger, std::mem::take(&mut batch)).await?);
+                entries
+                    .extend(self.read_entries(history_window, std::mem::take(&mut batch)).await?);
                 results = 0;
             }
         }
-        entries.extend(self.read_entries(ledger, batch).await?);
-        let mut by_commit = HashMap::<CommitId, Vec<Arc<Entry>>>::new();
+        entries.extend(self.read_entries(history_window, batch).await?);
+        let mut by_commit = HashMap::<CommitId, Vec<Arc<RunSummary>>>::new();
         entries
             .into_iter()
             .for_each(|entry| by_commit.entry(entry.run.commit).or_default().push(entry));
@@ -124,9 +126,9 @@ impl Store {
     /// Each run comes with its revision.
     pub async fn read_entries(
         &self,
-        ledger: &mut Ledger,
+        history_window: &mut HistoryWindow,
         runs: Vec<(Run, i64)>,
-    ) -> Result<Vec<Arc<Entry>>> {
+    ) -> Result<Vec<Arc<RunSummary>>> {
         let ids: Vec<RunId> =
             runs.iter().filter(|(run, _)| run.counts.tests() > 0).map(|(run, _)| run.id).collect();
         let (mut results, mut rows) =
@@ -136,7 +138,7 @@ impl Store {
                 results.remove(&run.id).unwrap_or_default(),
                 rows.remove(&run.id).unwrap_or_default(),
             );
-            Arc::new(ledger.entry(run, revision, &results, rows))
+            Arc::new(history_window.summarise(run, revision, &results, rows))
         };
         Ok(runs.into_iter().map(entry).collect())
     }

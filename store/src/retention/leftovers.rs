@@ -6,7 +6,7 @@ use steady_core::model::ids::ProjectId;
 use crate::db::value::args;
 use crate::{Result, Store};
 
-const ERRANDS_PER_TRANSACTION: u32 = 2000;
+const TASKS_PER_TRANSACTION: u32 = 2000;
 
 impl Store {
     /// Closed pulls that have no runs left, finished errands and deliveries that failed.
@@ -29,7 +29,7 @@ impl Store {
                      AND NOT EXISTS (SELECT 1 FROM commits WHERE project_id = $1
                        AND sha_prefix = SUBSTR(e.subject, 1, 7) AND sha = e.subject)
                      LIMIT $3)";
-        while self.pools.write(sql, args![project, before, ERRANDS_PER_TRANSACTION]).await? > 0 {}
+        while self.pools.write(sql, args![project, before, TASKS_PER_TRANSACTION]).await? > 0 {}
         Ok(())
     }
 }

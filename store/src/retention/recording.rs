@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use steady_core::analysis::calendar::{DayOfRuns, start_of};
 use steady_core::analysis::past::{PastBadPeriod, PastRegression};
-use steady_core::analysis::trends::{Tally, Trouble};
-use steady_core::analysis::{Folio, Ledger};
+use steady_core::analysis::trends::{JobTotals, TestTotals};
+use steady_core::analysis::{CommitRuns, HistoryWindow};
 use steady_core::digest::Digest;
 use steady_core::model::ids::{CommitId, JobId, ProjectId};
 
@@ -22,17 +22,21 @@ const FOLLOW_UPS_PER_TRANSACTION: usize = 100;
 /// Summaries are by tracked branch. Judgements belong to the day on which they began.
 #[derive(Debug, Default)]
 pub struct DayRecord {
-    pub jobs: Vec<(String, JobId, Tally)>,
-    pub tests: Vec<(String, Digest, Trouble)>,
+    pub jobs: Vec<(String, JobId, JobTotals)>,
+    pub tests: Vec<(String, Digest, TestTotals)>,
     pub regressions: Vec<PastRegression>,
     pub bad_periods: Vec<PastBadPeriod>,
 }
 
 impl Store {
     /// The ledger of a window in the past.
-    pub async fn ledger_of_days(&self, project: ProjectId, days: Range<i64>) -> Result<Ledger> {
-        let (start, end, mut ledger) =
-            (start_of(days.start), start_of(days.end), Ledger::default());
+    pub async fn history_of_days(
+        &self,
+        project: ProjectId,
+        days: Range<i64>,
+    ) -> Result<HistoryWindow> {
+        let (start, end, mut history_window) =
+            (start_of(days.start), start_of(days.end), HistoryWindow::default());
         let sql = format!(
             "SELECT DISTINCT commit_id FROM runs WHERE {OF_PROJECT} AND at >= $2 AND at < $3"
         );
@@ -40,16 +44,18 @@ impl Store {
         let ids: Vec<CommitId> =
             self.pools.reader().all(&sql, args![project, start, end], read).await?;
         for ids in ids.chunks(COMMITS_PER_QUERY) {
-            let mut entries = self.entries(&mut ledger, ids).await?;
+            let mut entries = self.entries(&mut history_window, ids).await?;
             for commit in self.commits_by_id(ids).await? {
                 let mut entries = entries.remove(&commit.id).unwrap_or_default();
                 entries.retain(|entry| entry.run.at < end);
                 entries.sort_by_key(|entry| entry.run.id);
-                ledger.folios.insert(commit.id, Folio { commit: Arc::new(commit), entries });
+                history_window
+                    .by_commit
+                    .insert(commit.id, CommitRuns { commit: Arc::new(commit), summaries: entries });
             }
         }
-        ledger.start_at(start);
-        Ok(ledger)
+        history_window.start_at(start);
+        Ok(history_window)
     }
 
     /// Replaces what is recorded of a day, unless that is sealed or was made from later runs.
@@ -77,8 +83,8 @@ impl Store {
         let table =
             "job_days (project_id, day, branch, job_id, runs, passed_runs, timed_runs, run_ms,
                      tests, results, failed_results, pull_runs, flakes)";
-        db.insert(table, "", &record.jobs, |(branch, job, tally)| {
-            let Tally { runs, passed_runs, timed_runs, run_ms, tests, results, .. } = tally;
+        db.insert(table, "", &record.jobs, |(branch, job, totals)| {
+            let JobTotals { runs, passed_runs, timed_runs, run_ms, tests, results, .. } = totals;
             row![
                 branch,
                 job,
@@ -88,9 +94,9 @@ impl Store {
                 run_ms,
                 tests,
                 results,
-                tally.failed_results,
-                tally.pull_runs,
-                tally.flakes
+                totals.failed_results,
+                totals.pull_runs,
+                totals.flakes
             ]
         })
         .await?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use steady_core::analysis::past::{PastBadPeriod, PastRegression};
-use steady_core::analysis::trends::{Tally, Trouble};
+use steady_core::analysis::trends::{JobTotals, TestTotals};
 use steady_core::digest::Digest;
 use steady_core::model::ids::{JobId, ProjectId};
 use steady_core::model::job::Jobs;
@@ -37,7 +37,7 @@ impl Store {
         branch: &str,
         first: i64,
         step: i64,
-    ) -> Result<BTreeMap<(i64, JobId), Tally>> {
+    ) -> Result<BTreeMap<(i64, JobId), JobTotals>> {
         let sums = SUMMED.map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}"));
         let sql = format!(
             "SELECT day - (day - $3) % $4 AS start, job_id, MAX(tests) AS tests, {}
@@ -45,7 +45,7 @@ impl Store {
             sums.join(", ")
         );
         let read = |row: &Row| {
-            let tally = Tally {
+            let totals = JobTotals {
                 runs: row.get("runs")?,
                 passed_runs: row.get("passed_runs")?,
                 timed_runs: row.get("timed_runs")?,
@@ -56,7 +56,7 @@ impl Store {
                 pull_runs: row.get("pull_runs")?,
                 flakes: row.get("flakes")?,
             };
-            Ok(((row.get("start")?, row.get("job_id")?), tally))
+            Ok(((row.get("start")?, row.get("job_id")?), totals))
         };
         self.pools.reader().all(&sql, args![project, branch, first, step], read).await
     }
@@ -66,12 +66,12 @@ impl Store {
         project: ProjectId,
         branch: &str,
         test: Digest,
-    ) -> Result<BTreeMap<i64, Trouble>> {
+    ) -> Result<BTreeMap<i64, TestTotals>> {
         let sql = "SELECT * FROM test_days WHERE project_id = $1 AND test_key = $2 AND branch = $3";
         let read = |row: &Row| {
             Ok((
                 row.get("day")?,
-                Trouble { failures: row.get("failures")?, flakes: row.get("flakes")? },
+                TestTotals { failures: row.get("failures")?, flakes: row.get("flakes")? },
             ))
         };
         self.pools.reader().all(sql, args![project, test, branch], read).await

@@ -4,8 +4,8 @@ use std::io::{self, Read, Write};
 
 const MAGIC: &[u8; 16] = b"steady export 1\n";
 /// What Postgres can hold in one value.
-const MOST_BYTES: u32 = 1 << 30;
-const MOST_COLUMNS: u32 = 1600;
+const MAX_BYTES: u32 = 1 << 30;
+const MAX_COLUMNS: u32 = 1600;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
@@ -106,7 +106,7 @@ impl<R: Read> Reader<R> {
         match (&self.array()?, self.columns) {
             (b"T", _) => {
                 let (name, last_id) = (self.text()?, i64::from_le_bytes(self.array()?));
-                let count = self.size(MOST_COLUMNS)?;
+                let count = self.size(MAX_COLUMNS)?;
                 let columns: Vec<_> = (0..count).map(|_| self.text()).collect::<Result<_, _>>()?;
                 self.columns = Some(columns.len());
                 Ok(Some(Record::Table { name, last_id, columns }))
@@ -145,7 +145,7 @@ impl<R: Read> Reader<R> {
 
     /// Memory grows with the bytes that are there, not with the size that is claimed.
     fn sized(&mut self) -> io::Result<Vec<u8>> {
-        let size = self.size(MOST_BYTES)?;
+        let size = self.size(MAX_BYTES)?;
         let mut bytes = Vec::with_capacity(size.min(1 << 16) as usize);
         if self.bytes.by_ref().take(size.into()).read_to_end(&mut bytes)? < size as usize {
             return Err(io::ErrorKind::UnexpectedEof.into());

@@ -1,7 +1,7 @@
 //! Quarantines, and the record of who changed them.
 
-use steady_core::expectations::Place;
-use steady_core::expectations::quarantine::{Action, Event, Quarantine};
+use steady_core::expectations::TargetPattern;
+use steady_core::expectations::quarantine::{Action, Quarantine, QuarantineRecord};
 use steady_core::model::ids::ProjectId;
 
 use crate::db::Db;
@@ -14,7 +14,7 @@ const COLUMNS: &str = "project_id, test_id, place, reason, owner, since, expires
 fn read(row: &Row) -> Result<Quarantine> {
     Ok(Quarantine {
         test: row.get("test_id")?,
-        place: Place::new(&row.get::<String>("place")?),
+        place: TargetPattern::new(&row.get::<String>("place")?),
         reason: row.get("reason")?,
         owner: row.get("owner")?,
         since: row.get("since")?,
@@ -30,8 +30,8 @@ async fn unreleased(db: &mut Db, project: ProjectId) -> Result<Vec<Quarantine>> 
     Ok(all)
 }
 
-async fn apply(db: &mut Db, project: ProjectId, event: &Event) -> Result<()> {
-    let Event { action, by, at, quarantine } = event;
+async fn apply(db: &mut Db, project: ProjectId, event: &QuarantineRecord) -> Result<()> {
+    let QuarantineRecord { action, by, at, quarantine } = event;
     let Quarantine { test, place, reason, owner, since, expires, file } = quarantine;
     let place = place.as_str();
     let sql = "DELETE FROM quarantines WHERE project_id = $1 AND test_id = $2 AND place = $3";
@@ -60,11 +60,11 @@ impl Store {
     }
 
     /// Newest first.
-    pub async fn quarantine_events(&self, project: ProjectId) -> Result<Vec<Event>> {
+    pub async fn quarantine_events(&self, project: ProjectId) -> Result<Vec<QuarantineRecord>> {
         let sql = "SELECT * FROM quarantine_events WHERE project_id = $1 ORDER BY id DESC";
         let event = |row: &Row| {
             let (action, by, at) = (row.get("action")?, row.get("actor")?, row.get("at")?);
-            Ok(Event { action, by, at, quarantine: read(row)? })
+            Ok(QuarantineRecord { action, by, at, quarantine: read(row)? })
         };
         self.pools.reader().all(sql, args![project], event).await
     }
@@ -74,8 +74,8 @@ impl Store {
     pub async fn change_quarantines(
         &self,
         project: ProjectId,
-        decide: impl FnOnce(&[Quarantine]) -> Vec<Event>,
-    ) -> Result<Vec<Event>> {
+        decide: impl FnOnce(&[Quarantine]) -> Vec<QuarantineRecord>,
+    ) -> Result<Vec<QuarantineRecord>> {
         let (mut db, _) = self.lock_project(project).await?;
         let events = decide(&unreleased(&mut db, project).await?);
         for event in &events {

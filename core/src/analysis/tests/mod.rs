@@ -17,7 +17,7 @@ const TEST: Subject = Subject::Test(TestId(0));
 /// A history, told run by run.
 #[derive(Default)]
 struct Story {
-    ledger: Ledger,
+    history_window: HistoryWindow,
     jobs: Vec<(JobId, Job)>,
     runs: i64,
     strict: bool,
@@ -61,7 +61,7 @@ impl Story {
             counts,
             ..runs[0].clone()
         };
-        let row = |(test, letter): (TestId, char)| Row {
+        let result = |(test, letter): (TestId, char)| FailedResult {
             test,
             signature: Signature(letter.to_ascii_uppercase() as i64),
             suite_signature: (letter == 'S').then_some(Signature(0)),
@@ -72,10 +72,10 @@ impl Story {
                 '?' => Some(MachineFault::Likely),
                 _ => None,
             },
-            ..Row::default()
+            ..FailedResult::default()
         };
-        let rows = letters().filter(|&(_, letter)| letter != '.').map(row).collect();
-        let entry = self.ledger.entry(run.clone(), 0, &results, rows);
+        let failed_results = letters().filter(|&(_, letter)| letter != '.').map(result).collect();
+        let summary = self.history_window.summarise(run.clone(), 0, &results, failed_results);
         let sha = sha(commit).parse().unwrap();
         let commit = Commit {
             id: run.commit,
@@ -86,8 +86,13 @@ impl Story {
             first_run_at: Some(at),
             sort_at: at,
         };
-        let folio = Folio { commit: Arc::new(commit), entries: Vec::new() };
-        self.ledger.folios.entry(run.commit).or_insert(folio).entries.push(Arc::new(entry));
+        let commit_runs = CommitRuns { commit: Arc::new(commit), summaries: Vec::new() };
+        self.history_window
+            .by_commit
+            .entry(run.commit)
+            .or_insert(commit_runs)
+            .summaries
+            .push(Arc::new(summary));
         run
     }
 
@@ -104,11 +109,11 @@ impl Story {
         self.run(1000 + number, &format!("pr={number} base={} {params}", sha(base)), tests)
     }
 
-    fn judge(&self) -> Findings {
+    fn analyse(&self) -> Analysis {
         let settings =
             Settings { default_branch: "main".into(), strict: self.strict, ..Settings::default() };
-        Findings::new(
-            self.ledger.clone(),
+        Analysis::new(
+            self.history_window.clone(),
             &Memory::default(),
             self.jobs.iter().cloned().collect(),
             settings,
@@ -116,7 +121,7 @@ impl Story {
     }
 
     fn state(&self) -> TestState {
-        self.judge()
+        self.analyse()
             .record(0, TestId(0))
             .jobs
             .iter()
@@ -127,7 +132,7 @@ impl Story {
 
     fn causes(&self, run: &Run) -> Vec<Cause> {
         let mut causes: Vec<Cause> =
-            self.judge().failures([run]).iter().map(Failure::cause).collect();
+            self.analyse().failures([run]).iter().map(Failure::cause).collect();
         causes.dedup();
         causes
     }
@@ -206,17 +211,18 @@ fn worked_examples_of_streaks() {
 fn a_regression_has_its_culprit_range_and_a_pass_closes_it() {
     let mut story = Story::default();
     story.main("", "*--FFF.");
-    let findings = story.judge();
-    let [breakage] = &findings.failed_record(0, TEST).unwrap().jobs[0].breakages[..] else {
+    let analysis = story.analyse();
+    let [breakage] = &analysis.failed_record(0, TEST).unwrap().jobs[0].breakages[..] else {
         panic!()
     };
-    let commit = |position| findings.trunks()[0].at(position).unwrap().id.0;
+    let commit = |position| analysis.tracked_branches()[0].at(position).unwrap().id.0;
     assert_eq!(
         [breakage.before, breakage.first, breakage.end.unwrap().0].map(commit),
         [20, 23, 26]
     );
-    let causes =
-        [23, 24].map(|commit| story.causes(&story.ledger.folios[&CommitId(commit)].entries[0].run));
+    let causes = [23, 24].map(|commit| {
+        story.causes(&story.history_window.by_commit[&CommitId(commit)].summaries[0].run)
+    });
     assert_eq!(causes, [[Cause::New], [Cause::BrokenOnBase]]);
 }
 
@@ -224,7 +230,7 @@ fn a_regression_has_its_culprit_range_and_a_pass_closes_it() {
 fn the_commits_of_one_spell_do_not_excuse_each_other() {
     let mut story = Story::default();
     story.main("", "f*FF.");
-    let first = story.ledger.folios[&CommitId(22)].entries[0].run.clone();
+    let first = story.history_window.by_commit[&CommitId(22)].summaries[0].run.clone();
     assert_eq!(story.causes(&first), [Cause::Unknown]);
 }
 
@@ -339,9 +345,9 @@ fn a_hang_is_blamed_on_the_change_once_it_repeats() {
 fn tests_that_never_pass_void_nothing() {
     let mut story = Story::default();
     let run = story.run(1, "", &("F".repeat(30) + &".".repeat(70)));
-    let findings = story.judge();
+    let analysis = story.analyse();
     assert_eq!(
-        (findings.trust(findings.index_of(&run).unwrap()), story.state()),
+        (analysis.trust(analysis.index_of(&run).unwrap()), story.state()),
         (Trust::Trusted, TestState::Failing)
     );
 }
@@ -357,7 +363,11 @@ fn a_runner_that_fails_unrelated_tests_is_bad_until_it_runs_clean() {
         .collect();
     let states = |story: &Story| {
         Vec::from_iter(
-            story.judge().runners().iter().map(|runner| (runner.state(), runner.bad_periods.len())),
+            story
+                .analyse()
+                .runners()
+                .iter()
+                .map(|runner| (runner.state(), runner.bad_periods.len())),
         )
     };
     assert_eq!(states(&story), [(RunnerState::Ok, 0), (RunnerState::Bad, 1)]);
@@ -372,8 +382,8 @@ fn a_machine_fault_needs_no_history_and_is_no_result() {
     let pull = story.pull(1, 1, "", "!.");
     assert_eq!(story.causes(&pull), [Cause::Infra]);
     story.main("", "*!.!.FF!FF");
-    let findings = story.judge();
-    let job = &findings.failed_record(0, TEST).unwrap().jobs[0];
+    let analysis = story.analyse();
+    let job = &analysis.failed_record(0, TEST).unwrap().jobs[0];
     assert_eq!((job.state, job.flakes.len(), job.breakages.len()), (TestState::Broken, 0, 1));
 }
 
@@ -415,7 +425,7 @@ fn a_summary_job_takes_the_causes_of_the_others() {
     assert_eq!(story.causes(&summary), [Cause::Flaky]);
     story.pull(1, tip, "job=build state=failed", "");
     assert_eq!(story.causes(&summary), [Cause::Unknown]);
-    assert!(story.judge().failed_record(0, Subject::whole(&summary)).is_none());
+    assert!(story.analyse().failed_record(0, Subject::whole(&summary)).is_none());
 }
 
 #[test]
@@ -425,7 +435,7 @@ fn a_base_that_is_unknown_excuses_no_breakage() {
     let pull = story.pull(1, 999, "", "F.");
     assert_eq!(story.causes(&pull), [Cause::Unknown]);
     assert_eq!(
-        story.judge().failures([&pull])[0].reason.to_string(),
+        story.analyse().failures([&pull])[0].reason.to_string(),
         "The branch fails this way too, since 0000015, but this change's base has no result to compare."
     );
 }
@@ -467,7 +477,7 @@ fn a_total_breakage_is_no_fault_of_the_only_runner() {
         (1..=44).for_each(|commit| {
             drop(story.run(commit, runner, &if commit > 40 { "F" } else { "." }.repeat(20)))
         });
-        assert!(story.judge().runners().iter().all(|runner| runner.bad_periods.is_empty()));
+        assert!(story.analyse().runners().iter().all(|runner| runner.bad_periods.is_empty()));
         assert_eq!(story.state(), TestState::Broken);
     }
 }
@@ -498,9 +508,9 @@ fn a_target_whose_build_failed_is_not_tested_however_excusably() {
     (6..=8).for_each(|commit| drop(story.run(commit, "job=build device=gfx942 state=failed", "")));
     let mut runs = vec![story.pull(1, 8, "job=build device=gfx942 state=failed", "")];
     assert_eq!(story.causes(&runs[0]), [Cause::BrokenOnBase]);
-    assert_eq!(story.judge().coverage(&runs).unbuilt.len(), 1);
+    assert_eq!(story.analyse().coverage(&runs).unbuilt.len(), 1);
     runs.push(story.pull(1, 8, "job=unit device=gfx942", ".."));
-    assert!(story.judge().coverage(&runs).unbuilt.is_empty());
+    assert!(story.analyse().coverage(&runs).unbuilt.is_empty());
 }
 
 #[test]
@@ -508,7 +518,7 @@ fn a_short_run_lacks_tests_though_its_base_is_unknown() {
     let mut story = Story::default();
     (1..=3).for_each(|commit| drop(story.run(commit, "", "....")));
     let runs = [story.pull(1, 999, "", "F.")];
-    assert_eq!(story.judge().coverage(&runs).lacking[0].1, 2);
+    assert_eq!(story.analyse().coverage(&runs).lacking[0].1, 2);
 }
 
 #[test]
@@ -521,7 +531,7 @@ fn a_slow_job_is_expected_while_other_pulls_wait_for_it() {
     }
     story.runs += 7 * 60;
     let runs = [11, 12, 13, 14].map(|number| story.pull(number, 1, "job=cpu", "."));
-    assert_eq!(story.judge().coverage(&runs[3..]).expected.len(), 2);
+    assert_eq!(story.analyse().coverage(&runs[3..]).expected.len(), 2);
 }
 
 #[test]
@@ -531,7 +541,7 @@ fn a_merge_queue_has_its_own_usual_jobs() {
     let queue = |number: i64| format!("branch=gh-readonly-queue/main/pr-{number}-{}", sha(1));
     (2..8).for_each(|number| drop(story.run(number, &format!("{} job=gpu", queue(number)), ".")));
     let runs = [story.run(8, &format!("{} job=lint", queue(8)), ".")];
-    assert_eq!(story.judge().coverage(&runs).expected[0].name, "gpu");
+    assert_eq!(story.analyse().coverage(&runs).expected[0].name, "gpu");
 }
 
 #[test]
@@ -541,7 +551,7 @@ fn cancelled_nightlies_hide_no_red_one() {
     (2..=5)
         .for_each(|commit| drop(story.run(commit, "job=soak event=schedule state=cancelled", "")));
     let runs = [story.run(6, "job=docs state=passed", "")];
-    assert_eq!(story.judge().coverage(&runs).inherited.len(), 1);
+    assert_eq!(story.analyse().coverage(&runs).inherited.len(), 1);
 }
 
 #[test]
@@ -549,13 +559,13 @@ fn failures_in_brief_weigh_as_much_as_in_full() {
     let mut story = Story::default();
     (1..=30).for_each(|commit| drop(story.run(commit, "", &("B".repeat(5) + &".".repeat(195)))));
     let pull = story.pull(1, 30, "", &("B".repeat(5) + &"H".repeat(60) + &".".repeat(135)));
-    let findings = story.judge();
-    let brief = findings.failures_in_brief([&pull]);
+    let analysis = story.analyse();
+    let by_cause = analysis.failures_by_cause([&pull]);
     assert_eq!(
-        Vec::from_iter(brief.iter().map(|failure| (failure.cause(), failure.tests()))),
+        Vec::from_iter(by_cause.iter().map(|failure| (failure.cause(), failure.tests()))),
         [(Cause::BrokenOnBase, 5), (Cause::Unknown, 60)]
     );
-    assert_eq!(findings.failures([&pull]).len(), 65);
+    assert_eq!(analysis.failures([&pull]).len(), 65);
 }
 
 #[test]
@@ -565,10 +575,10 @@ fn a_test_that_broke_in_one_job_is_still_known_to_be_stable_in_the_other() {
         story.run(commit, "job=a", if commit > 20 { "F." } else { ".." });
         story.run(commit, "job=b", "..");
     }
-    let findings = story.judge();
+    let analysis = story.analyse();
     let states = |record: &Record| Vec::from_iter(record.jobs.iter().map(|job| job.state));
-    assert_eq!(states(findings.failed_record(0, TEST).unwrap()), [TestState::Broken]);
-    let mut all = states(&findings.record(0, TestId(0)));
+    assert_eq!(states(analysis.failed_record(0, TEST).unwrap()), [TestState::Broken]);
+    let mut all = states(&analysis.record(0, TestId(0)));
     all.sort();
     assert_eq!(all, [TestState::Broken, TestState::Stable]);
 }
@@ -584,7 +594,7 @@ fn a_test_is_found_in_its_own_runs_when_no_two_runs_hold_the_same_tests() {
         };
         story.run(commit, "", &format!("{own}{}", ".".repeat(commit as usize)));
     }
-    let findings = story.judge();
-    let job = &findings.failed_record(0, TEST).unwrap().jobs[0];
+    let analysis = story.analyse();
+    let job = &analysis.failed_record(0, TEST).unwrap().jobs[0];
     assert_eq!((job.state, job.results_on_branch), (TestState::Broken, 100));
 }

@@ -6,7 +6,7 @@ use crate::model::params::Params;
 use crate::model::time::Time;
 
 /// A shorter number in a name may as well be a shard or a version.
-const SHORTEST_ID: usize = 6;
+const MIN_ID: usize = 6;
 
 /// The executions of a build that were running at `uploaded_at`.
 pub fn running_at<'a>(build: &[&'a Params], uploaded_at: Time) -> Vec<&'a Params> {
@@ -23,9 +23,7 @@ pub fn maker<'a>(name: &str, uploaded_at: Time, build: &[&'a Params]) -> Option<
     let running = running_at(build, uploaded_at);
     let is_named = |job: &&Params| {
         let mut numbers = name.split(|c: char| !c.is_ascii_digit());
-        job.id
-            .as_deref()
-            .is_some_and(|id| id.len() >= SHORTEST_ID && numbers.any(|number| number == id))
+        job.id.as_deref().is_some_and(|id| id.len() >= MIN_ID && numbers.any(|number| number == id))
     };
     let named: Vec<&Params> = build.iter().copied().filter(is_named).collect();
     let artifact = job_name::read(name);

@@ -23,7 +23,7 @@ use crate::model::params::Params;
 use crate::model::source::Source;
 use crate::model::time::Time;
 
-pub use place::Place;
+pub use place::CheckPlace;
 pub use statuses::OWN_CONTEXT;
 
 /// Stored as JSON under these names.
@@ -41,7 +41,7 @@ pub enum Fact {
     /// The commit is on this branch.
     Branch(String),
     /// The commit is, or was, this pull's head.
-    PullHead(Place),
+    PullHead(CheckPlace),
     /// A path filter keeps this workflow from starting. It has no id, since there is no build.
     LeftOut(BuildFact),
 }
@@ -55,7 +55,7 @@ pub struct BuildFact {
     pub name: Option<String>,
     pub file: Option<String>,
     pub event: Option<String>,
-    pub place: Place,
+    pub place: CheckPlace,
     pub attempt: u32,
     pub state: Option<RunState>,
     pub queued_at: Option<Time>,
@@ -73,7 +73,7 @@ pub struct JobFact {
     pub workflow: Option<String>,
     pub file: Option<String>,
     pub event: Option<String>,
-    pub place: Place,
+    pub place: CheckPlace,
     /// As the forge counts; 0 where it does not say.
     pub attempt: u32,
     pub state: Option<RunState>,
@@ -111,7 +111,7 @@ struct Facts<'a> {
     tasks: Vec<&'a JobFact>,
     statuses: Vec<&'a StatusFact>,
     branches: Vec<&'a str>,
-    pulls: Vec<&'a Place>,
+    pulls: Vec<&'a CheckPlace>,
     left_out: Vec<&'a BuildFact>,
     default_branch: Option<&'a str>,
 }

@@ -7,7 +7,7 @@ use crate::model::ids::Sha;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Place {
+pub struct CheckPlace {
     pub branch: Option<String>,
     pub pr: Option<u32>,
     pub fork: bool,
@@ -15,7 +15,7 @@ pub struct Place {
     pub base_branch: Option<String>,
 }
 
-impl Place {
+impl CheckPlace {
     pub(super) fn or(self, weaker: &Self) -> Self {
         Self {
             branch: self.branch.or(weaker.branch.clone()),
@@ -30,16 +30,16 @@ impl Place {
 impl Facts<'_> {
     /// Completes what a build, job or check `said` of itself. A forge lists the open pulls that
     /// match a run whatever started it, and none for a fork, so the event decides.
-    pub(super) fn place(&self, event: Option<&str>, said: &Place) -> Place {
+    pub(super) fn place(&self, event: Option<&str>, said: &CheckPlace) -> CheckPlace {
         let pull = match said.pr {
             Some(number) => self.pulls.iter().find(|pull| pull.pr == Some(number)),
             None => self.pulls.iter().min_by_key(|pull| (pull.branch != said.branch, pull.pr)),
         };
         let on_pull = || pull.map_or(said.clone(), |pull| said.clone().or(pull));
-        let on_branch = |branch: Option<&str>| Place {
+        let on_branch = |branch: Option<&str>| CheckPlace {
             branch: branch.map(Into::into),
             fork: said.fork,
-            ..Place::default()
+            ..CheckPlace::default()
         };
         let pushed_to_default = self.default_branch.filter(|branch| self.branches.contains(branch));
         match event {

@@ -43,7 +43,7 @@ fn status(number: u64, context: &str, link: &str, words: &str, second: i64) -> F
     })
 }
 
-fn build(event: &str, state: RunState, place: Place) -> Fact {
+fn build(event: &str, state: RunState, place: CheckPlace) -> Fact {
     let (id, name, event) = ("6".into(), Some("CI".into()), Some(event.into()));
     Fact::Build(BuildFact {
         id,
@@ -179,11 +179,11 @@ fn trap_8_a_forks_main_is_not_ours() {
             source.params.is_fork()
         )
     };
-    let main = Place { branch: Some("main".into()), ..Place::default() };
-    let forks_main = Place { fork: true, ..main.clone() };
+    let main = CheckPlace { branch: Some("main".into()), ..CheckPlace::default() };
+    let forks_main = CheckPlace { fork: true, ..main.clone() };
     let (unit, pull) = (
         job(1, "unit", 1, Failed, (1, 2)),
-        Fact::PullHead(Place { pr: Some(7), ..forks_main.clone() }),
+        Fact::PullHead(CheckPlace { pr: Some(7), ..forks_main.clone() }),
     );
     let on_fork = build("pull_request", Failed, forks_main);
     check_as(Forge::Github, &[unit.clone(), on_fork.clone()], line, &["Some(\"main\") None true"]);
@@ -194,7 +194,7 @@ fn trap_8_a_forks_main_is_not_ours() {
         &["Some(\"main\") Some(7) true"],
     );
     check_as(Forge::Github, &[unit.clone(), pull], line, &["Some(\"main\") Some(7) true"]);
-    let push_with_an_open_pull = build("push", Failed, Place { pr: Some(3), ..main });
+    let push_with_an_open_pull = build("push", Failed, CheckPlace { pr: Some(3), ..main });
     check_as(Forge::Github, &[unit, push_with_an_open_pull], line, &["Some(\"main\") None false"]);
 }
 
@@ -221,7 +221,8 @@ fn trap_13_names_are_no_keys() {
 
 #[test]
 fn trap_14_the_build_says_whether_all_its_jobs_are_there() {
-    let with = |state, more: &[Fact]| [&[build("push", state, Place::default())], more].concat();
+    let with =
+        |state, more: &[Fact]| [&[build("push", state, CheckPlace::default())], more].concat();
     let (setup, stuck) = (job(1, "setup", 1, Passed, (1, 2)), job(2, "gpu", 1, Queued, (0, 0)));
     check(
         Forge::Github,

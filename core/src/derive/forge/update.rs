@@ -10,7 +10,7 @@ use crate::model::time::Time;
 
 /// What one delivery or one reply said.
 #[derive(Debug, Default)]
-pub struct News {
+pub struct ForgeUpdate {
     /// For each commit, its parent, title and time where given, and the facts about it.
     pub commits: BTreeMap<Sha, (Params, Vec<Fact>)>,
     pub pulls: Vec<ForgePull>,

@@ -6,23 +6,23 @@ use quick_xml::events::BytesStart;
 
 use super::huge::append;
 use super::input::unescape;
-use super::{FailedTry, FailureText, RefusalCause};
+use super::{FailedTry, FailureText, ParseErrorCause};
 use crate::model::enums::Verdict;
 use crate::text::{NAME_BYTES, clean_name, clean_text, has_byte};
 
 const MESSAGE_BYTES: usize = 4 * 1024;
 const TEXT_BYTES: usize = 32 * 1024;
 /// Of one element. Further ones count for its verdict alone.
-const MOST_RETRIES: usize = 1000;
+const MAX_RETRIES: usize = 1000;
 
 /// The values of the named attributes, still escaped.
 pub fn attributes<'a, const N: usize>(
     tag: &'a BytesStart<'_>,
     names: [&str; N],
-) -> Result<[Option<Cow<'a, str>>; N], RefusalCause> {
+) -> Result<[Option<Cow<'a, str>>; N], ParseErrorCause> {
     let mut values = [const { None }; N];
     for attribute in tag.attributes().with_checks(false) {
-        let attribute = attribute.map_err(|error| RefusalCause::IllFormed(error.to_string()))?;
+        let attribute = attribute.map_err(|error| ParseErrorCause::IllFormed(error.to_string()))?;
         if let Some(index) = names.iter().position(|name| *name == attribute.key.0) {
             values[index] = Some(attribute.value);
         }
@@ -31,7 +31,7 @@ pub fn attributes<'a, const N: usize>(
 }
 
 /// An attribute as a name. XML reads a raw line break or tab there as one space.
-pub fn name_from(raw: Option<&str>) -> Result<Cow<'_, str>, RefusalCause> {
+pub fn name_from(raw: Option<&str>) -> Result<Cow<'_, str>, ParseErrorCause> {
     let raw = raw.unwrap_or_default();
     if raw.len() <= NAME_BYTES && !has_byte(raw, |byte| byte == b'&' || byte.is_ascii_control()) {
         return Ok(raw.into());
@@ -63,7 +63,7 @@ pub struct RawFailure {
 }
 
 impl RawFailure {
-    pub fn from_tag(tag: &BytesStart<'_>) -> Result<Self, RefusalCause> {
+    pub fn from_tag(tag: &BytesStart<'_>) -> Result<Self, ParseErrorCause> {
         let [kind, message, time] = attributes(tag, ["type", "message", "time"])?;
         Ok(Self {
             kind: name_from(kind.as_deref())?.into_owned(),
@@ -124,7 +124,7 @@ impl Children {
     }
 
     pub fn add_retried(&mut self, failure: RawFailure, passed_later: bool) {
-        if self.retried.len() < MOST_RETRIES {
+        if self.retried.len() < MAX_RETRIES {
             self.retried.push(failure.finish());
         }
         self.has_flaky_failure |= passed_later;

@@ -27,7 +27,7 @@ struct Repeated {
 }
 
 #[derive(Default)]
-pub struct Folder {
+pub struct CaseMerger {
     cases: Vec<Case>,
     first_seen: HashMap<Digest, (u32, SuiteNumber)>,
     repeated: HashMap<usize, Repeated>,
@@ -35,7 +35,7 @@ pub struct Folder {
     lossy_names: HashMap<Digest, u32>,
 }
 
-impl Folder {
+impl CaseMerger {
     /// Returns the position of the case that took the element.
     pub fn add(&mut self, element: Case, suite: SuiteNumber, meaning: Repeats) -> usize {
         let (position, first_suite) = match self.first_seen.entry(element.key) {

@@ -15,9 +15,9 @@ const TAIL_BYTES: usize = 64 << 10;
 /// More than a character or a reference such as `&#x10FFFF;` takes.
 const SEAM_BYTES: usize = 32;
 /// For what has no middle to lose, such as an element's name or a DOCTYPE.
-const MOST_EVENT_BYTES: usize = 4 << 20;
+const MAX_EVENT_BYTES: usize = 4 << 20;
 
-pub struct Cutter<R> {
+pub struct TruncatingReader<R> {
     inner: R,
     /// Read from `inner` already, and to be passed on first.
     ahead: VecDeque<u8>,
@@ -70,7 +70,7 @@ fn seam(bytes: &[u8]) -> usize {
         .unwrap_or(bytes.len())
 }
 
-impl<R: Read> Cutter<R> {
+impl<R: Read> TruncatingReader<R> {
     pub fn new(inner: R) -> Self {
         Self { inner, ahead: VecDeque::new(), event: Vec::new(), checkpoint: HEAD_BYTES, closed: 0 }
     }
@@ -87,8 +87,8 @@ impl<R: Read> Cutter<R> {
         if length < self.checkpoint {
             return Ok(0);
         }
-        if length > MOST_EVENT_BYTES {
-            let cause = format!("a tag is over the limit of {} MiB", MOST_EVENT_BYTES >> 20);
+        if length > MAX_EVENT_BYTES {
+            let cause = format!("a tag is over the limit of {} MiB", MAX_EVENT_BYTES >> 20);
             return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
         }
         match open_text(&self.event, &mut self.closed) {

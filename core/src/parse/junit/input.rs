@@ -9,8 +9,8 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex::bytes::Regex;
 
-use super::RefusalCause;
-use super::huge::Cutter;
+use super::ParseErrorCause;
+use super::huge::TruncatingReader;
 
 static DECLARED_ENCODING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"^\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)"#).expect("a valid constant")
@@ -34,7 +34,7 @@ pub fn decode(mut bytes: impl Read) -> io::Result<impl Read> {
 
 /// A buffered reader that can say which line it has reached.
 pub struct LineCounter<R> {
-    inner: Cutter<R>,
+    inner: TruncatingReader<R>,
     buffer: Box<[u8]>,
     event_start: usize,
     position: usize,
@@ -45,7 +45,7 @@ pub struct LineCounter<R> {
 impl<R: Read> LineCounter<R> {
     pub fn new(inner: R) -> Self {
         let buffer = vec![0; 16 * 1024].into();
-        let inner = Cutter::new(inner);
+        let inner = TruncatingReader::new(inner);
         Self { inner, buffer, event_start: 0, position: 0, filled: 0, earlier_lines: 0 }
     }
 
@@ -86,7 +86,7 @@ impl<R: Read> BufRead for LineCounter<R> {
 }
 
 /// The character that `&name;` stands for. Entities from a DTD are never expanded.
-pub fn resolve_reference(name: &str) -> Result<char, RefusalCause> {
+pub fn resolve_reference(name: &str) -> Result<char, ParseErrorCause> {
     let code = match name {
         "lt" => return Ok('<'),
         "gt" => return Ok('>'),
@@ -100,11 +100,11 @@ pub fn resolve_reference(name: &str) -> Result<char, RefusalCause> {
     };
     // Runners refer to NUL and to halves of surrogate pairs, which a strict reader refuses.
     code.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).ok_or_else(|| {
-        RefusalCause::IllFormed(format!("unknown entity &{};", crate::text::shorten(name, 40)))
+        ParseErrorCause::IllFormed(format!("unknown entity &{};", crate::text::shorten(name, 40)))
     })
 }
 
-pub fn unescape(raw: &str) -> Result<Cow<'_, str>, RefusalCause> {
+pub fn unescape(raw: &str) -> Result<Cow<'_, str>, ParseErrorCause> {
     if !raw.contains('&') {
         return Ok(raw.into());
     }
@@ -113,7 +113,7 @@ pub fn unescape(raw: &str) -> Result<Cow<'_, str>, RefusalCause> {
     for piece in pieces {
         let (name, rest) = piece
             .split_once(';')
-            .ok_or_else(|| RefusalCause::IllFormed("a bare & in an attribute".into()))?;
+            .ok_or_else(|| ParseErrorCause::IllFormed("a bare & in an attribute".into()))?;
         text.push(resolve_reference(name)?);
         text.push_str(rest);
     }

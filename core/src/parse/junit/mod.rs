@@ -113,15 +113,15 @@ impl FailureText {
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Refusal {
+pub struct ParseError {
     pub line: u64,
-    pub cause: RefusalCause,
+    pub cause: ParseErrorCause,
     /// Its root element was that of a report.
     pub began_as_a_report: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum RefusalCause {
+pub enum ParseErrorCause {
     #[error("the file is empty (no root element); did the test runner crash before writing it?")]
     Empty,
     #[error(
@@ -144,7 +144,7 @@ pub enum RefusalCause {
     Unreadable(Arc<io::Error>),
 }
 
-impl RefusalCause {
+impl ParseErrorCause {
     pub fn is_past_a_limit(&self) -> bool {
         match self {
             Self::TooManyCases(_) | Self::TooDeep(_) => true,

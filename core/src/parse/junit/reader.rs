@@ -8,11 +8,11 @@ use quick_xml::errors::IllFormedError;
 use quick_xml::events::{BytesStart, Event};
 
 use super::element::{Children, RawFailure, attributes, clean_output, name_from, seconds_from};
-use super::fold::{Folder, Repeats, SuiteNumber};
+use super::fold::{CaseMerger, Repeats, SuiteNumber};
 use super::huge::append;
 use super::input::{LineCounter, decode, resolve_reference, unescape};
 use super::status::Status;
-use super::{Case, Limits, Refusal, RefusalCause, Report};
+use super::{Case, Limits, ParseError, ParseErrorCause, Report};
 use crate::model::enums::Verdict;
 use crate::text::format::count;
 use crate::text::{clean_name, shorten};
@@ -20,14 +20,14 @@ use crate::text::{clean_name, shorten};
 /// CTest fails the run for these, yet writes the test as skipped.
 const CTEST_NOT_STARTED: [&str; 3] =
     ["Unable to find executable", "Fixture dependency failed", "Required Files Missing"];
-const MOST_FAULTS: usize = 20;
+const MAX_FAULTS: usize = 20;
 /// A suite can declare any number of tests.
-const MOST_RESERVED: usize = 100_000;
+const MAX_RESERVED: usize = 100_000;
 
-pub fn read(bytes: impl Read, limits: Limits) -> Result<Report, Refusal> {
-    let text = decode(bytes).map_err(|error| Refusal {
+pub fn read(bytes: impl Read, limits: Limits) -> Result<Report, ParseError> {
+    let text = decode(bytes).map_err(|error| ParseError {
         line: 1,
-        cause: RefusalCause::Unreadable(error.into()),
+        cause: ParseErrorCause::Unreadable(error.into()),
         began_as_a_report: false,
     })?;
     let mut xml = Reader::from_reader(LineCounter::new(text));
@@ -41,7 +41,7 @@ pub fn read(bytes: impl Read, limits: Limits) -> Result<Report, Refusal> {
             Ok(event) => walk.step(event),
             Err(error) => Err(walk.explain(error)),
         };
-        step.map_err(|cause| Refusal {
+        step.map_err(|cause| ParseError {
             line: xml.get_ref().line(),
             cause,
             began_as_a_report: !walk.root_tag.is_empty(),
@@ -50,7 +50,7 @@ pub fn read(bytes: impl Read, limits: Limits) -> Result<Report, Refusal> {
 }
 
 /// Whether a root element is that of a file which only repeats the JUnit reports beside it.
-fn is_summary(name: &str, tag: &BytesStart<'_>) -> Result<bool, RefusalCause> {
+fn is_summary(name: &str, tag: &BytesStart<'_>) -> Result<bool, ParseErrorCause> {
     Ok(match name {
         "failsafe-summary" | "testng-results" => true,
         // TestNG's list of the tests to run again.
@@ -131,7 +131,7 @@ struct Walk {
     suites_with_surplus: foldhash::HashSet<SuiteNumber>,
     /// Neighbouring cases nearly always share their suite.
     last_suite_name: Arc<str>,
-    folder: Folder,
+    merger: CaseMerger,
     faults: Vec<String>,
     root_header: Header,
     /// Failures of any kind, and faults.
@@ -140,7 +140,7 @@ struct Walk {
 }
 
 impl Walk {
-    fn step(&mut self, event: Event<'_>) -> Result<(), RefusalCause> {
+    fn step(&mut self, event: Event<'_>) -> Result<(), ParseErrorCause> {
         match event {
             Event::Start(tag) => self.open(&tag),
             // Nearly every element of a large report is a test that passed.
@@ -155,7 +155,7 @@ impl Walk {
             Event::GeneralRef(name) => {
                 self.text(resolve_reference(&name)?.encode_utf8(&mut [0; 4]))
             }
-            Event::Eof if self.open.is_empty() => Err(RefusalCause::Empty),
+            Event::Eof if self.open.is_empty() => Err(ParseErrorCause::Empty),
             Event::Eof => Err(self.cut_off()),
             Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) => Ok(()),
         }
@@ -165,37 +165,37 @@ impl Walk {
         matches!(self.open.last(), Some(Open::Suite(_))) && self.open.len() < self.limits.nesting
     }
 
-    fn explain(&self, error: quick_xml::Error) -> RefusalCause {
+    fn explain(&self, error: quick_xml::Error) -> ParseErrorCause {
         use quick_xml::errors::SyntaxError::InvalidBangMarkup;
         match error {
-            quick_xml::Error::Io(error) => RefusalCause::Unreadable(error),
+            quick_xml::Error::Io(error) => ParseErrorCause::Unreadable(error),
             // Every other syntax error is markup left open at the end of the input.
             quick_xml::Error::Syntax(syntax) if syntax != InvalidBangMarkup => self.cut_off(),
             quick_xml::Error::IllFormed(IllFormedError::MismatchedEndTag { expected, found }) => {
                 let [expected, found] = [expected, found].map(|tag| shorten(&clean_name(&tag), 60));
-                RefusalCause::IllFormed(format!("</{found}> where </{expected}> was due"))
+                ParseErrorCause::IllFormed(format!("</{found}> where </{expected}> was due"))
             }
             quick_xml::Error::IllFormed(cause) => {
-                RefusalCause::IllFormed(shorten(&clean_name(&cause.to_string()), 200))
+                ParseErrorCause::IllFormed(shorten(&clean_name(&cause.to_string()), 200))
             }
-            other => RefusalCause::IllFormed(shorten(&clean_name(&other.to_string()), 200)),
+            other => ParseErrorCause::IllFormed(shorten(&clean_name(&other.to_string()), 200)),
         }
     }
 
-    fn cut_off(&self) -> RefusalCause {
+    fn cut_off(&self) -> ParseErrorCause {
         let innermost = self.open.iter().rev().find_map(|open| match open {
             Open::Case(_) => Some("testcase"),
             Open::Suite(_) => Some("testsuite"),
             Open::Root => Some("testsuites"),
             _ => None,
         });
-        RefusalCause::CutOff(innermost.unwrap_or("?xml").into())
+        ParseErrorCause::CutOff(innermost.unwrap_or("?xml").into())
     }
 
-    fn open(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+    fn open(&mut self, tag: &BytesStart<'_>) -> Result<(), ParseErrorCause> {
         let name = tag.local_name().into_inner();
         if self.open.len() >= self.limits.nesting {
-            return Err(RefusalCause::TooDeep(self.limits.nesting));
+            return Err(ParseErrorCause::TooDeep(self.limits.nesting));
         }
         if self.open.is_empty() {
             self.open_root(name, tag)?;
@@ -232,18 +232,18 @@ impl Walk {
         Ok(())
     }
 
-    fn open_root(&mut self, name: &str, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+    fn open_root(&mut self, name: &str, tag: &BytesStart<'_>) -> Result<(), ParseErrorCause> {
         if self.root_closed {
-            return Err(RefusalCause::IllFormed(format!(
+            return Err(ParseErrorCause::IllFormed(format!(
                 "another element follows </{}>; send each report as its own file",
                 self.root_tag
             )));
         }
         if is_summary(name, tag)? {
-            return Err(RefusalCause::Summary);
+            return Err(ParseErrorCause::Summary);
         }
         if !matches!(name, "testsuites" | "testsuite") {
-            return Err(RefusalCause::OtherRoot(shorten(&clean_name(name), 60)));
+            return Err(ParseErrorCause::OtherRoot(shorten(&clean_name(name), 60)));
         }
         let [id, root_name] = attributes(tag, ["id", "name"])?;
         self.is_playwright = name == "testsuites" && id.is_some() && root_name.is_some();
@@ -253,7 +253,7 @@ impl Walk {
         Ok(())
     }
 
-    fn header(&self, tag: &BytesStart<'_>) -> Result<Header, RefusalCause> {
+    fn header(&self, tag: &BytesStart<'_>) -> Result<Header, ParseErrorCause> {
         let counts = attributes(tag, ["failures", "errors"])?.into_iter().flatten();
         let counts = counts.filter_map(|count| count.trim().parse::<u32>().ok());
         let declared_failures = counts.map(u64::from).sum();
@@ -275,11 +275,11 @@ impl Walk {
         })
     }
 
-    fn open_suite(&mut self, tag: &BytesStart<'_>) -> Result<Suite, RefusalCause> {
+    fn open_suite(&mut self, tag: &BytesStart<'_>) -> Result<Suite, ParseErrorCause> {
         let [name, hostname, tests] = attributes(tag, ["name", "hostname", "tests"])?;
         let name = name_from(name.as_deref())?.into_owned();
         let declared_tests: Option<usize> = tests.and_then(|tests| tests.trim().parse().ok());
-        self.folder.reserve(declared_tests.unwrap_or(0).min(MOST_RESERVED));
+        self.merger.reserve(declared_tests.unwrap_or(0).min(MAX_RESERVED));
         self.suites_opened += 1;
         let outer = self.suite();
         let path = match outer.map_or("", |outer| &outer.path) {
@@ -299,7 +299,7 @@ impl Walk {
         })
     }
 
-    fn open_case(&mut self, tag: &BytesStart<'_>) -> Result<OpenCase, RefusalCause> {
+    fn open_case(&mut self, tag: &BytesStart<'_>) -> Result<OpenCase, ParseErrorCause> {
         let [classname, name, time, status, result, flaky] =
             attributes(tag, ["classname", "name", "time", "status", "result", "flaky"])?;
         let classname = name_from(classname.as_deref())?;
@@ -340,7 +340,7 @@ impl Walk {
         })
     }
 
-    fn note_skip(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+    fn note_skip(&mut self, tag: &BytesStart<'_>) -> Result<(), ParseErrorCause> {
         let Some(Open::Case(open)) = self.open.last_mut() else { return Ok(()) };
         let [kind, message] = attributes(tag, ["type", "message"])?;
         let message = unescape(message.as_deref().unwrap_or_default())?;
@@ -355,12 +355,12 @@ impl Walk {
 
     fn note_fault(&mut self, fault: String) {
         self.failures_shown += 1;
-        if self.faults.len() < MOST_FAULTS {
+        if self.faults.len() < MAX_FAULTS {
             self.faults.push(fault);
         }
     }
 
-    fn note_property(&mut self, tag: &BytesStart<'_>) -> Result<(), RefusalCause> {
+    fn note_property(&mut self, tag: &BytesStart<'_>) -> Result<(), ParseErrorCause> {
         let is_named = |wanted| Ok(attributes(tag, ["name"])?[0].as_deref() == Some(wanted));
         match &mut self.open[..] {
             [.., Open::Case(open), Open::Other] if self.is_playwright => {
@@ -372,7 +372,7 @@ impl Walk {
         Ok(())
     }
 
-    fn text(&mut self, text: &str) -> Result<(), RefusalCause> {
+    fn text(&mut self, text: &str) -> Result<(), ParseErrorCause> {
         match &mut self.open[..] {
             [.., Open::Output(output)] => append(output, text),
             // Surefire and Playwright wrap the trace in `stackTrace`.
@@ -385,15 +385,18 @@ impl Walk {
             [.., Open::Failure(_, failure)] => append(&mut failure.trace, text),
             [] if text.trim().is_empty() => {}
             [] if self.root_closed => {
-                return Err(RefusalCause::IllFormed(format!("text follows </{}>", self.root_tag)));
+                return Err(ParseErrorCause::IllFormed(format!(
+                    "text follows </{}>",
+                    self.root_tag
+                )));
             }
-            [] => return Err(RefusalCause::NotXml),
+            [] => return Err(ParseErrorCause::NotXml),
             _ => {}
         }
         Ok(())
     }
 
-    fn close(&mut self) -> Result<(), RefusalCause> {
+    fn close(&mut self) -> Result<(), ParseErrorCause> {
         let closed = self.open.pop();
         self.root_closed = self.open.is_empty();
         match (closed, self.open.last_mut()) {
@@ -432,10 +435,10 @@ impl Walk {
         Ok(())
     }
 
-    fn close_case(&mut self, open: OpenCase) -> Result<(), RefusalCause> {
+    fn close_case(&mut self, open: OpenCase) -> Result<(), ParseErrorCause> {
         self.elements += 1;
         if self.elements > self.limits.cases {
-            return Err(RefusalCause::TooManyCases(self.limits.cases));
+            return Err(ParseErrorCause::TooManyCases(self.limits.cases));
         }
         let OpenCase { mut case, repeats, status, is_unfinished, mut children } = open;
         if status.flaky {
@@ -456,9 +459,9 @@ impl Walk {
             case.failed_tries = children.into_failed_tries(case.seconds);
         }
         if repeats == Repeats::Namesakes {
-            self.folder.keep_apart(&mut case);
+            self.merger.keep_apart(&mut case);
         }
-        let position = self.folder.add(case, self.suite().map_or(0, |suite| suite.number), repeats);
+        let position = self.merger.add(case, self.suite().map_or(0, |suite| suite.number), repeats);
         if let Some(Open::Suite(suite)) = self.open.last_mut() {
             suite.elements += 1;
             suite.last_case = position;
@@ -473,7 +476,7 @@ impl Walk {
         }
         // Bazel wraps each test program in a suite of one, and puts its log on the suite.
         if suite.elements == 1
-            && let [only_try] = &mut self.folder.case_mut(suite.last_case).failed_tries[..]
+            && let [only_try] = &mut self.merger.case_mut(suite.last_case).failed_tries[..]
             && only_try.text.output.is_empty()
         {
             only_try.text.output = clean_output(&suite.output);
@@ -482,7 +485,7 @@ impl Walk {
 
     fn finish(mut self) -> Report {
         self.check_header("The report", self.root_header);
-        let cases = self.folder.finish(|suite| self.suites_with_surplus.contains(&suite));
+        let cases = self.merger.finish(|suite| self.suites_with_surplus.contains(&suite));
         Report { cases, faults: self.faults, is_interrupted: self.is_interrupted }
     }
 }

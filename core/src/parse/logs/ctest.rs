@@ -6,15 +6,15 @@ use foldhash::HashMap;
 use regex::Regex;
 
 use super::excerpt::Excerpt;
-use super::findings::{Ending, Failure, Findings, Tally, Test};
 use super::lines::{count, seconds, starts_with_digit};
+use super::log_results::{Ending, Failure, LogResults, SummaryCounts, Test};
 use super::{Claim, Runner};
 use crate::model::enums::Verdict;
 use crate::text::pattern;
 
 const HEADER: &str = "Test project ";
 /// More tests than this at once keep no output from `-V`.
-const MOST_RUNNING: usize = 1024;
+const MAX_RUNNING: usize = 1024;
 
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d+): (.+?) \.+(?: +|\*\*\*)([A-Z].*)$")
@@ -31,12 +31,12 @@ pub struct CTest {
     running: HashMap<u32, Excerpt>,
     /// `--output-on-failure` prints the output after the result.
     failed: Option<(Test, Failure)>,
-    outcomes: HashMap<(u32, Test), Outcome>,
-    totals: Option<Tally>,
+    outcomes: HashMap<(u32, Test), CtestOutcome>,
+    totals: Option<SummaryCounts>,
 }
 
 #[derive(Clone, Copy)]
-enum Outcome {
+enum CtestOutcome {
     Ran(Verdict),
     /// CTest counts it as failed; its JUnit says skipped.
     NeverStarted,
@@ -63,19 +63,19 @@ fn started(line: &str) -> Option<u32> {
     line.trim_start().strip_prefix("Start ")?.trim_start().split_once(": ")?.0.parse().ok()
 }
 
-fn totals(line: &str) -> Option<Tally> {
+fn totals(line: &str) -> Option<SummaryCounts> {
     // `ctest -N` only lists its tests.
     if line.starts_with("No tests were found") || line.starts_with("Total Tests: ") {
-        return Some(Tally::default());
+        return Some(SummaryCounts::default());
     }
     let parts =
         (starts_with_digit(line) && line.contains('%')).then(|| TOTALS.captures(line))??;
     let failed = parts.get(1).map_or(0, |number| count(number.as_str()));
-    Some(Tally { passed: count(&parts[2]).saturating_sub(failed), failed })
+    Some(SummaryCounts { passed: count(&parts[2]).saturating_sub(failed), failed })
 }
 
 impl Runner for CTest {
-    fn read(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read(&mut self, line: &str, found: &mut LogResults) -> Claim {
         let is_first = !std::mem::replace(&mut self.begun, true);
         if is_header(line) && !is_first {
             if self.failed.is_none() {
@@ -91,7 +91,7 @@ impl Runner for CTest {
             return Claim::Last;
         } else if let Some(number) = started(line) {
             self.keep_failure(found);
-            if self.running.len() < MOST_RUNNING {
+            if self.running.len() < MAX_RUNNING {
                 self.running.insert(number, Excerpt::default());
             }
         } else if let Some((number, name, status)) = result(line) {
@@ -103,14 +103,14 @@ impl Runner for CTest {
         Claim::Mine
     }
 
-    fn end(&mut self, found: &mut Findings) -> Ending {
+    fn end(&mut self, found: &mut LogResults) -> Ending {
         self.keep_failure(found);
-        let mut named = Tally::default();
+        let mut named = SummaryCounts::default();
         for ((_, test), outcome) in self.outcomes.drain() {
             let (verdict, counted_as) = match outcome {
-                Outcome::Ran(Verdict::Skipped) => (Verdict::Skipped, Verdict::Passed),
-                Outcome::Ran(verdict) => (verdict, verdict),
-                Outcome::NeverStarted => (Verdict::Skipped, Verdict::Failed),
+                CtestOutcome::Ran(Verdict::Skipped) => (Verdict::Skipped, Verdict::Passed),
+                CtestOutcome::Ran(verdict) => (verdict, verdict),
+                CtestOutcome::NeverStarted => (Verdict::Skipped, Verdict::Failed),
             };
             found.judge(test, verdict);
             named.add(counted_as, 1);
@@ -120,28 +120,28 @@ impl Runner for CTest {
 }
 
 impl CTest {
-    fn read_result(&mut self, number: u32, name: &str, status: &str, found: &mut Findings) {
+    fn read_result(&mut self, number: u32, name: &str, status: &str, found: &mut LogResults) {
         let (status, seconds) = split_duration(status);
         let trace = self.running.remove(&number).unwrap_or_default();
         let test = found.test(name, name);
         let failed_before = matches!(
             self.outcomes.get(&(number, test)),
-            Some(Outcome::Ran(Verdict::Failed | Verdict::Flaky))
+            Some(CtestOutcome::Ran(Verdict::Failed | Verdict::Flaky))
         );
         let outcome = match status {
-            "Passed" if failed_before => Outcome::Ran(Verdict::Flaky),
-            "Passed" => Outcome::Ran(Verdict::Passed),
+            "Passed" if failed_before => CtestOutcome::Ran(Verdict::Flaky),
+            "Passed" => CtestOutcome::Ran(Verdict::Passed),
             "Skipped" | "Not Run" if failed_before => return,
-            "Skipped" => Outcome::Ran(Verdict::Skipped),
+            "Skipped" => CtestOutcome::Ran(Verdict::Skipped),
             // The totals leave disabled tests out.
             "Not Run (Disabled)" => return found.judge(test, Verdict::Skipped),
             "Not Run" => {
                 found.fault(&format!("CTest could not start {name}."));
-                Outcome::NeverStarted
+                CtestOutcome::NeverStarted
             }
             _ => {
                 self.failed = Some((test, Failure { trace, seconds, ..Failure::saying(status) }));
-                Outcome::Ran(Verdict::Failed)
+                CtestOutcome::Ran(Verdict::Failed)
             }
         };
         found.time(test, seconds);
@@ -163,7 +163,7 @@ impl CTest {
         }
     }
 
-    fn keep_failure(&mut self, found: &mut Findings) {
+    fn keep_failure(&mut self, found: &mut LogResults) {
         if let Some((test, failure)) = self.failed.take() {
             found.time(test, failure.seconds);
             found.explain(test, failure);

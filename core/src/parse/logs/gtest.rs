@@ -1,8 +1,8 @@
 //! GoogleTest. Each iteration of `--gtest_repeat` is an invocation of its own: repeating is not
 //! retrying, and the program fails if any iteration did.
 
-use super::findings::{Ending, Failure, Findings, Tally, Test, short_message};
 use super::lines::{count, seconds, starts_with_digit};
+use super::log_results::{Ending, Failure, LogResults, SummaryCounts, Test, short_message};
 use super::{Claim, Runner};
 use crate::model::enums::Verdict;
 
@@ -24,7 +24,7 @@ pub struct GoogleTest {
     /// The lines after the first `file:line: Failure` are its message, up to a few.
     message_lines: Option<u8>,
     /// Set by the footer, and filled by the lines after it.
-    summary: Option<Tally>,
+    summary: Option<SummaryCounts>,
     has_totals: bool,
 }
 
@@ -61,7 +61,7 @@ fn full_name(text: &str) -> Option<&str> {
     text.split([' ', ',']).next().filter(|name| name.contains('.'))
 }
 
-fn test_of(full_name: &str, found: &mut Findings) -> Test {
+fn test_of(full_name: &str, found: &mut LogResults) -> Test {
     let (suite, name) = full_name.split_once('.').unwrap_or((full_name, ""));
     found.test(suite, name)
 }
@@ -73,7 +73,7 @@ fn duration(text: &str) -> Option<f64> {
 }
 
 impl Runner for GoogleTest {
-    fn read(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read(&mut self, line: &str, found: &mut LogResults) -> Claim {
         let is_first = !std::mem::replace(&mut self.begun, true);
         if self.summary.is_some() {
             return self.read_summary(line, found);
@@ -86,7 +86,7 @@ impl Runner for GoogleTest {
             self.running = Some((test_of(name, found), name.to_owned()));
         } else if is_footer(line) {
             self.blame_running(found);
-            self.summary = Some(Tally::default());
+            self.summary = Some(SummaryCounts::default());
         } else if let Some(name) = line.strip_prefix("[ DISABLED ] ").and_then(full_name) {
             let test = test_of(name, found);
             found.judge(test, Verdict::Skipped);
@@ -96,7 +96,7 @@ impl Runner for GoogleTest {
         Claim::Mine
     }
 
-    fn end(&mut self, found: &mut Findings) -> Ending {
+    fn end(&mut self, found: &mut LogResults) -> Ending {
         self.blame_running(found);
         let summary = self.summary.filter(|_| self.has_totals);
         Ending { runner: "GoogleTest", summary, named: found.named() }
@@ -105,7 +105,7 @@ impl Runner for GoogleTest {
 
 impl GoogleTest {
     /// The result follows on the same line when the test's output has no line break.
-    fn read_result(&mut self, line: &str, found: &mut Findings) -> bool {
+    fn read_result(&mut self, line: &str, found: &mut LogResults) -> bool {
         if !line.contains('[') {
             return false;
         }
@@ -160,7 +160,7 @@ impl GoogleTest {
         failure
     }
 
-    fn blame_running(&mut self, found: &mut Findings) {
+    fn blame_running(&mut self, found: &mut LogResults) {
         let failure = self.take_failure("The test began and never ended.");
         if let Some((test, _)) = self.running.take() {
             found.judge(test, Verdict::Failed);
@@ -168,7 +168,7 @@ impl GoogleTest {
         }
     }
 
-    fn read_summary(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read_summary(&mut self, line: &str, found: &mut LogResults) -> Claim {
         let Some(summary) = &mut self.summary else { return Claim::Stray };
         let number = |text: &str| count(text.split(' ').next().unwrap_or_default());
         if let Some(text) = line.strip_prefix("[  PASSED  ] ") {

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::findings::{Ending, Failure, Findings, Tally, Test};
 use super::lines::{count, seconds, starts_with_digit};
+use super::log_results::{Ending, Failure, LogResults, SummaryCounts, Test};
 use super::{Claim, Runner};
 use crate::model::enums::Verdict;
 use crate::text::pattern;
@@ -41,7 +41,7 @@ pub struct Lit {
     /// The label and verdict of the list being read.
     list: Option<(&'static str, Verdict)>,
     in_totals: bool,
-    totals: Option<Tally>,
+    totals: Option<SummaryCounts>,
 }
 
 struct ResultLine<'a> {
@@ -71,7 +71,7 @@ fn labelled(label: &str) -> Option<(&'static str, Verdict)> {
 }
 
 /// `Suite :: dir/file`, named as in lit's JUnit.
-fn test_of(full_name: &str, found: &mut Findings) -> Option<Test> {
+fn test_of(full_name: &str, found: &mut LogResults) -> Option<Test> {
     let (suite, path) = full_name.split_once(" :: ")?;
     let suite = suite.replace('.', "-");
     let (folder, name) = path.rsplit_once('/').unwrap_or((&suite, path));
@@ -85,7 +85,7 @@ fn is_shard(full_name: &str) -> bool {
 }
 
 impl Runner for Lit {
-    fn read(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read(&mut self, line: &str, found: &mut LogResults) -> Claim {
         let is_first = !std::mem::replace(&mut self.begun, true);
         if self.in_totals {
             return self.read_totals(line);
@@ -119,14 +119,14 @@ impl Runner for Lit {
         Claim::Mine
     }
 
-    fn end(&mut self, found: &mut Findings) -> Ending {
+    fn end(&mut self, found: &mut LogResults) -> Ending {
         self.keep_failure(found);
         Ending { runner: "lit", summary: self.totals, named: found.named() }
     }
 }
 
 impl Lit {
-    fn read_result(&mut self, result: &ResultLine<'_>, found: &mut Findings) {
+    fn read_result(&mut self, result: &ResultLine<'_>, found: &mut LogResults) {
         if !is_shard(result.name)
             && let Some(test) = test_of(result.name, found)
         {
@@ -150,14 +150,14 @@ impl Lit {
         }
     }
 
-    fn keep_failure(&mut self, found: &mut Findings) {
+    fn keep_failure(&mut self, found: &mut LogResults) {
         self.in_output = false;
         if let Some((test, failure)) = self.failed.take() {
             found.explain(test, failure);
         }
     }
 
-    fn read_closing_part(&mut self, line: &str, found: &mut Findings) {
+    fn read_closing_part(&mut self, line: &str, found: &mut LogResults) {
         if line.starts_with("Testing Time: ") || line.starts_with("Total Discovered Tests: ") {
             self.in_totals = true;
         } else if let Some((label, _)) =

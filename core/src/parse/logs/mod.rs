@@ -5,10 +5,10 @@
 
 mod ctest;
 mod excerpt;
-mod findings;
 mod gtest;
 mod lines;
 mod lit;
+mod log_results;
 mod pytest;
 #[cfg(test)]
 mod tests;
@@ -21,7 +21,7 @@ use super::faults::{Classifier, LogScan};
 use super::junit::Case;
 use crate::model::diagnosis::Diagnosis;
 use crate::model::enums::Verdict;
-use findings::{Ending, Findings};
+use log_results::{Ending, LogResults};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Log {
@@ -39,8 +39,8 @@ pub struct Log {
 
 /// Follows one invocation of one runner, from the line that began it.
 trait Runner {
-    fn read(&mut self, line: &str, found: &mut Findings) -> Claim;
-    fn end(&mut self, found: &mut Findings) -> Ending;
+    fn read(&mut self, line: &str, found: &mut LogResults) -> Claim;
+    fn end(&mut self, found: &mut LogResults) -> Ending;
 }
 
 /// What a line is to the runner that was offered it.
@@ -76,7 +76,7 @@ fn read_watched(
     most_cases: usize,
     mut watch: impl FnMut(&str),
 ) -> io::Result<Log> {
-    let mut found = Findings::default();
+    let mut found = LogResults::default();
     let mut runner = None;
     lines::for_each(bytes, |line| {
         watch(line);
@@ -92,7 +92,7 @@ fn read_watched(
     Ok(found.into_log())
 }
 
-fn offer(line: &str, runner: &mut Option<Box<dyn Runner>>, found: &mut Findings) {
+fn offer(line: &str, runner: &mut Option<Box<dyn Runner>>, found: &mut LogResults) {
     let mut claim = runner.as_mut().map_or(Claim::Stray, |runner| runner.read(line, found));
     if let Claim::Stray = claim
         && let Some(next) = begun_by(line)
@@ -121,7 +121,7 @@ fn begun_by(line: &str) -> Option<Box<dyn Runner>> {
     })
 }
 
-fn end(runner: &mut Option<Box<dyn Runner>>, found: &mut Findings) {
+fn end(runner: &mut Option<Box<dyn Runner>>, found: &mut LogResults) {
     if let Some(mut runner) = runner.take() {
         let ending = runner.end(found);
         found.end_invocation(&ending);

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use regex::Regex;
 
-use super::findings::{Ending, Failure, Findings, Tally, Test, short_message};
 use super::lines::{count, seconds, starts_with_digit};
+use super::log_results::{Ending, Failure, LogResults, SummaryCounts, Test, short_message};
 use super::{Claim, Runner};
 use crate::digest::Digest;
 use crate::model::enums::Verdict;
@@ -50,7 +50,7 @@ impl<'a> Description<'a> {
         self.is_fixture() || is_loader || is_test && self.owner.contains('.')
     }
 
-    fn test(&self, subtest: &str, found: &mut Findings) -> Test {
+    fn test(&self, subtest: &str, found: &mut LogResults) -> Test {
         let Self { method, owner, .. } = self;
         if self.is_fixture() {
             return found.test(FIXTURE_SUITE, &format!("{method} ({owner})"));
@@ -78,7 +78,7 @@ pub struct Unittest {
     failed_methods: HashSet<Digest>,
     unexpected_successes: HashSet<Test>,
     ran: Option<u32>,
-    summary: Option<Tally>,
+    summary: Option<SummaryCounts>,
 }
 
 struct Traceback {
@@ -117,7 +117,7 @@ fn is_rule(line: &str, fill: u8) -> bool {
 }
 
 impl Runner for Unittest {
-    fn read(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read(&mut self, line: &str, found: &mut LogResults) -> Claim {
         if let Some(ran) = self.ran {
             return self.read_result(line, ran, found);
         }
@@ -138,7 +138,7 @@ impl Runner for Unittest {
         Claim::Mine
     }
 
-    fn end(&mut self, found: &mut Findings) -> Ending {
+    fn end(&mut self, found: &mut LogResults) -> Ending {
         self.keep_traceback(found);
         if self.summary.is_none() {
             self.suspects.drain().for_each(|test| found.judge(test, Verdict::Failed));
@@ -147,13 +147,13 @@ impl Runner for Unittest {
         Ending {
             runner: "unittest",
             summary: self.summary,
-            named: Tally { failed, ..found.named() },
+            named: SummaryCounts { failed, ..found.named() },
         }
     }
 }
 
 impl Unittest {
-    fn read_progress(&mut self, line: &str, found: &mut Findings) {
+    fn read_progress(&mut self, line: &str, found: &mut LogResults) {
         let mut text = line.trim_start();
         // Before Python 3.11, a test whose subtest failed leaves its line unfinished.
         while let Some(description) = Description::parse(text) {
@@ -195,7 +195,7 @@ impl Unittest {
         found.time(test, seconds);
     }
 
-    fn note_unexpected_success(&mut self, test: Test, found: &mut Findings) {
+    fn note_unexpected_success(&mut self, test: Test, found: &mut LogResults) {
         found.judge(test, Verdict::Failed);
         if self.unexpected_successes.insert(test) {
             let kind = "UnexpectedSuccess".into();
@@ -208,7 +208,7 @@ impl Unittest {
         word: &str,
         seconds: Option<f64>,
         description: &Description<'_>,
-        found: &mut Findings,
+        found: &mut LogResults,
     ) {
         self.listing = true;
         let test = description.test(description.rest, found);
@@ -226,7 +226,7 @@ impl Unittest {
             Some(Traceback { test, failure, past_heading: false, awaits_exception: true });
     }
 
-    fn read_traceback(&mut self, line: &str, found: &mut Findings) {
+    fn read_traceback(&mut self, line: &str, found: &mut LogResults) {
         let Some(traceback) = &mut self.traceback else { return };
         if !traceback.past_heading {
             traceback.past_heading = is_rule(line, b'-');
@@ -246,14 +246,14 @@ impl Unittest {
         }
     }
 
-    fn keep_traceback(&mut self, found: &mut Findings) {
+    fn keep_traceback(&mut self, found: &mut LogResults) {
         if let Some(Traceback { test, failure, .. }) = self.traceback.take() {
             found.explain(test, failure);
         }
     }
 
     /// `0.520s     test_x (mod.Class.test_x)`, from `--durations`.
-    fn read_duration(&self, line: &str, found: &mut Findings) -> bool {
+    fn read_duration(&self, line: &str, found: &mut LogResults) -> bool {
         if starts_with_digit(line)
             && let Some((number, rest)) = line.split_once("s ")
             && let Some(seconds) = seconds(number)
@@ -267,12 +267,12 @@ impl Unittest {
     }
 
     /// `OK (skipped=1)` or `FAILED (failures=2, errors=1)`.
-    fn read_result(&mut self, line: &str, ran: u32, found: &mut Findings) -> Claim {
+    fn read_result(&mut self, line: &str, ran: u32, found: &mut LogResults) -> Claim {
         let (word, counts) = line.split_once(" (").unwrap_or((line, ""));
         if !matches!(word, "OK" | "FAILED" | "NO TESTS RAN") {
             return Claim::Stray;
         }
-        let mut summary = Tally { passed: ran, failed: 0 };
+        let mut summary = SummaryCounts { passed: ran, failed: 0 };
         let mut skipped = 0;
         for (what, number) in
             counts.trim_end_matches(')').split(", ").filter_map(|part| part.split_once('='))

@@ -23,7 +23,7 @@ pub struct Policy<'a> {
     /// What the forge requires. It is expected, and makes no other job optional.
     pub expected: &'a [Glob],
     /// How long after a commit's last activity an expected run is still awaited.
-    pub patience_ms: i64,
+    pub wait_ms: i64,
     /// When a forge last told of the commit's pull, which stands for its activity until a run comes.
     pub pushed_at: Option<Time>,
     pub now: Time,
@@ -74,10 +74,10 @@ pub fn assess(runs: &[&Run], judged: &Judged<'_>, jobs: &Jobs, policy: Policy<'_
             .copied()
             .filter(|run| run.standing.latest && is_required(run))
             .collect(),
-        is_overdue: last_activity.is_none_or(|last| policy.now > last.plus_ms(policy.patience_ms)),
+        is_overdue: last_activity.is_none_or(|last| policy.now > last.plus_ms(policy.wait_ms)),
         named: policy.requirements.required.iter().chain(policy.expected).collect(),
         usual: coverage.expected.iter().copied().filter(|run| is_required(run)).collect(),
-        inherited: coverage.inherited.iter().filter(|old| is_required(old.placed.run())).collect(),
+        inherited: coverage.inherited.iter().filter(|old| is_required(old.indexed.run())).collect(),
         missing_tests: coverage
             .missing_tests
             .iter()
@@ -241,11 +241,11 @@ impl Evidence<'_> {
         self.inherited
             .iter()
             .copied()
-            .find(|old| wanted(old.cause) && !is_awaited(old.placed.run()))
+            .find(|old| wanted(old.cause) && !is_awaited(old.indexed.run()))
     }
 
     fn name_of(&self, old: &Inherited<'_>) -> String {
-        let (run, job) = (old.placed.run(), &self.jobs[old.placed.lane.job]);
+        let (run, job) = (old.indexed.run(), &self.jobs[old.indexed.lane.job]);
         let kind = if run.is_scheduled() { "nightly" } else { "job" };
         format!("The {kind} “{}”{}", job.name, on_targets([&job.target]))
     }
@@ -258,7 +258,7 @@ impl Evidence<'_> {
             return Some(format!(
                 "{} failed when it last ran, at {}.",
                 self.name_of(old),
-                old.placed.commit.sha.short()
+                old.indexed.commit.sha.short()
             ));
         }
         let place = self.whereabouts(failures.iter().map(|failure| failure.run.job));
@@ -367,7 +367,11 @@ impl Evidence<'_> {
                 } else {
                     "is overdue: it last ran"
                 };
-                Some(format!("{} {what}, at {}.", self.name_of(old), old.placed.commit.sha.short()))
+                Some(format!(
+                    "{} {what}, at {}.",
+                    self.name_of(old),
+                    old.indexed.commit.sha.short()
+                ))
             })
             .or_else(|| self.open_builds().map(|what| format!("Nothing was heard of {what}.")))
             .or_else(|| match (self.latest_where(Run::is_decided).len(), self.latest.len()) {
@@ -456,7 +460,7 @@ impl Evidence<'_> {
         let troubled = self
             .failures
             .iter()
-            .find(|failure| failure.row.is_some() && failure.run.problems.is_some())?;
+            .find(|failure| failure.result.is_some() && failure.run.problems.is_some())?;
         Some(format!(
             "A run has a fault besides its failed tests{}.",
             self.whereabouts([troubled.run.job])

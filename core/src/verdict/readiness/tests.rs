@@ -1,5 +1,5 @@
 use super::*;
-use crate::analysis::{Findings, Ledger, Memory, Settings};
+use crate::analysis::{Analysis, HistoryWindow, Memory, Settings};
 use crate::model::time::HOUR_MS;
 use crate::testing::{NOW, runs_and_jobs};
 
@@ -12,13 +12,17 @@ fn check_with(required: &[&str], optional: &[&str], hours: i64, sends: &[&str], 
         requirements: Requirements { required: &required, optional: &optional },
         expected: &[],
         pushed_at: None,
-        patience_ms: 6 * HOUR_MS,
+        wait_ms: 6 * HOUR_MS,
         now: NOW.plus_ms(hours * HOUR_MS),
     };
     let (runs, jobs) = runs_and_jobs(sends);
-    let findings =
-        Findings::new(Ledger::default(), &Memory::default(), jobs.clone(), Settings::default());
-    let judged = Judged { failures: findings.failures(&runs), ..Judged::default() };
+    let analysis = Analysis::new(
+        HistoryWindow::default(),
+        &Memory::default(),
+        jobs.clone(),
+        Settings::default(),
+    );
+    let judged = Judged { failures: analysis.failures(&runs), ..Judged::default() };
     let Assessment { readiness, reason, .. } =
         assess(&Vec::from_iter(&runs), &judged, &jobs, policy);
     assert_eq!(format!("{readiness}: {reason}"), expected);

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::Sha;
 
-use super::{OWN_ACCOUNT, Outcome, Writer};
-use crate::forge::api::{Asked, ForgeError};
+use super::{OWN_ACCOUNT, WriteOutcome, Writer};
+use crate::forge::api::{ForgeError, ForgeResult};
 use crate::forge::payloads::{items, sha, text};
 
 /// Anyone can copy it, so the author must be Steady's account too.
@@ -24,11 +24,11 @@ impl Writer {
         &mut self,
         Comment { number, head, markdown }: &Comment,
         id: &mut Option<u64>,
-    ) -> Asked<Outcome> {
+    ) -> ForgeResult<WriteOutcome> {
         let pull = self.api.object(&format!("/pulls/{number}")).await?;
         let is_head = sha(&pull["head"]["sha"]).is_some_and(|current| current.agrees_with(head));
         if !is_head || pull["state"] != "open" {
-            return Ok(Outcome::Behind);
+            return Ok(WriteOutcome::Behind);
         }
         let body = json!({"body": format!("{MARKER}\n{markdown}")});
         let route = format!("/issues/{number}/comments");
@@ -44,16 +44,16 @@ impl Writer {
                     *id = None;
                     return Err(error);
                 }
-                edited => return edited.map(|_| Outcome::Done),
+                edited => return edited.map(|_| WriteOutcome::Done),
             }
         }
         let created = self.write(Method::POST, &route, &body).await?;
         *id = created["id"].as_u64();
-        self.learn_own_account(&created["user"]).await?;
-        Ok(Outcome::Done)
+        self.note_own_account(&created["user"]).await?;
+        Ok(WriteOutcome::Done)
     }
 
-    async fn find_own_comment(&mut self, route: &str) -> Asked<Option<u64>> {
+    async fn find_own_comment(&mut self, route: &str) -> ForgeResult<Option<u64>> {
         let mut comments = match self.api.repository.forge {
             Forge::Github => self.api.all(self.api.pages(route, &[], "").uncached()).await?,
             // It does not page this list.
@@ -75,7 +75,7 @@ impl Writer {
         Ok(comments.iter().find(is_own).and_then(|comment| comment["id"].as_u64()))
     }
 
-    async fn own_account(&mut self) -> Asked<Option<String>> {
+    async fn own_account(&mut self) -> ForgeResult<Option<String>> {
         match self.api.own_user().await {
             Ok(user) => Ok(text(&user["id"])),
             // An App is no user, and Gitea wants a further scope for this.

@@ -19,13 +19,13 @@ use serde_json::Value;
 use steady_core::model::ids::{ProjectId, ProjectName, Sha};
 use steady_core::model::time::{MINUTE_MS, Time};
 use steady_core::text::format::count;
-use steady_store::{Errand, ForgeWrite, Store};
+use steady_store::{ForgeWrite, Store, SyncTask};
 
-use super::api::{Api, Asked, ForgeError};
+use super::api::{Api, ForgeError, ForgeResult};
 use super::{Credentials, Repository, notes, payloads};
 use crate::answers::Scope;
 use crate::config::ProjectConfig;
-use crate::http::{App, Here, now};
+use crate::http::{App, RequestContext, now};
 use plan::{Action, Wanted};
 
 pub use plan::RERUN;
@@ -57,7 +57,7 @@ pub struct Writer {
     last_write: Option<Instant>,
 }
 
-enum Outcome {
+enum WriteOutcome {
     Done,
     /// The forge has no more use for it.
     Needless,
@@ -120,7 +120,7 @@ impl Writer {
         if noted.get(notes::LAST_POLL).is_none_or(|poll| poll.at < self.started) {
             return Ok(None);
         }
-        let scope = Scope::new(&self.app, project, Here::nowhere(&self.app)).await?;
+        let scope = Scope::new(&self.app, project, RequestContext::nowhere(&self.app)).await?;
         let planning = Instant::now();
         let mut plan = plan::make(&scope).await?;
         drop(scope);
@@ -159,8 +159,8 @@ impl Writer {
     async fn is_due(
         &self,
         wanted: &Wanted,
-        unfetched: &mut HashMap<Sha, Vec<Errand>>,
-    ) -> Asked<bool> {
+        unfetched: &mut HashMap<Sha, Vec<SyncTask>>,
+    ) -> ForgeResult<bool> {
         let Wanted { last, headline, .. } = wanted;
         // A restart may have mended what was refused.
         let may_be_mended = last.error.is_some() && last.at < self.started;
@@ -169,14 +169,14 @@ impl Writer {
         }
         let Some((commit, is_needed)) = &wanted.needs_fetched else { return Ok(true) };
         if !unfetched.contains_key(commit) {
-            let errands = self.store().errands_to_do_about(self.project, commit).await?;
-            unfetched.insert(commit.clone(), errands);
+            let tasks = self.store().tasks_to_do_about(self.project, commit).await?;
+            unfetched.insert(commit.clone(), tasks);
         }
         Ok(!unfetched[commit].iter().any(is_needed))
     }
 
     /// An error means that the other writes would fail too.
-    async fn carry_out(&mut self, wanted: &mut Wanted) -> Asked<()> {
+    async fn carry_out(&mut self, wanted: &mut Wanted) -> ForgeResult<()> {
         let app = self.app.clone();
         let _sending = app.lease.while_sending().await;
         let failed_before = wanted.last.error.is_some();
@@ -191,15 +191,15 @@ impl Writer {
             Action::Rerun(build) => self.run_again(build).await,
         };
         let (error, pause_ms) = match &outcome {
-            Ok(Outcome::Done) => {
+            Ok(WriteOutcome::Done) => {
                 last.digest.clone_from(digest);
                 (None, QUIET_MS)
             }
-            Ok(Outcome::Needless) => {
+            Ok(WriteOutcome::Needless) => {
                 (last.digest, last.headline) = (digest.clone(), "no longer needed".into());
                 (None, QUIET_MS)
             }
-            Ok(Outcome::Behind) => (None, QUIET_MS),
+            Ok(WriteOutcome::Behind) => (None, QUIET_MS),
             Err(ForgeError::NotYet) => (None, 0),
             Err(error) if failed_before => (Some(error.to_string()), LASTING_ERROR_MS),
             Err(error) => (Some(error.to_string()), QUIET_MS),
@@ -212,7 +212,7 @@ impl Writer {
         }
     }
 
-    async fn write(&mut self, method: Method, route: &str, body: &Value) -> Asked<Value> {
+    async fn write(&mut self, method: Method, route: &str, body: &Value) -> ForgeResult<Value> {
         if self.planned.elapsed() > FRESH {
             return Err(ForgeError::NotYet);
         }
@@ -227,7 +227,7 @@ impl Writer {
     }
 
     /// `account` is the forge's word on who made something that Steady has just created.
-    async fn learn_own_account(&self, account: &Value) -> Asked<()> {
+    async fn note_own_account(&self, account: &Value) -> ForgeResult<()> {
         if let Some(id) = payloads::text(&account["id"]) {
             self.store().note(self.project, OWN_ACCOUNT, Some(&id), now()).await?;
         }

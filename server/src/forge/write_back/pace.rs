@@ -6,7 +6,7 @@ use steady_core::model::enums::Forge;
 use steady_core::model::time::{HOUR_MS, MINUTE_MS, Time};
 
 use super::Writer;
-use crate::forge::api::Asked;
+use crate::forge::api::ForgeResult;
 use crate::http::now;
 
 /// Each write costs its share of an hour, and this note says until when those are paid for.
@@ -15,17 +15,17 @@ const SPENT_UNTIL: &str = "writes spent until";
 const BURST_MS: i64 = 10 * MINUTE_MS;
 
 impl Writer {
-    async fn spent_until(&self) -> Asked<Time> {
+    async fn spent_until(&self) -> ForgeResult<Time> {
         let noted = self.store().notes(self.project).await?;
         let until = noted.get(SPENT_UNTIL).and_then(|note| note.value.parse::<Time>().ok());
         Ok(until.unwrap_or_default().max(now()))
     }
 
-    pub(super) async fn has_budget(&self) -> Asked<bool> {
+    pub(super) async fn has_budget(&self) -> ForgeResult<bool> {
         Ok(self.spent_until().await? < now().plus_ms(BURST_MS))
     }
 
-    pub(super) async fn spend_a_write(&self) -> Asked<()> {
+    pub(super) async fn spend_a_write(&self) -> ForgeResult<()> {
         let cost_ms = HOUR_MS / i64::from(self.config().writes_per_hour.get());
         let until = self.spent_until().await?.plus_ms(cost_ms).to_string();
         self.store().note(self.project, SPENT_UNTIL, Some(&until), now()).await?;

@@ -7,14 +7,14 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use steady_core::model::run::MERGE_QUEUE;
 use steady_core::model::time::{DAY_MS, Time};
-use steady_store::{Errand, ForgeWrite};
+use steady_store::{ForgeWrite, SyncTask};
 
 use super::comment::Comment;
 use super::rerun::FailedBuild;
 use super::status::Status;
 use super::{WriteBack, rerun};
 use crate::answers::Scope;
-use crate::forge::errands::{ARTIFACTS, LOG};
+use crate::forge::tasks::{ARTIFACTS, LOG};
 use crate::http::WebResult;
 use crate::merging::{Candidate, Summary};
 
@@ -22,12 +22,12 @@ const STATUS: &str = "status";
 const COMMENT: &str = "comment";
 pub const RERUN: &str = "re-run";
 
-const MOST_OPEN_PULLS: u32 = 5000;
+const MAX_OPEN_PULLS: u32 = 5000;
 /// A pull that has been quiet for longer is left alone, unless Steady has written to it before.
 const QUIET_PULL_DAYS: i64 = 7;
 const QUEUE_DAYS: i64 = 2;
 
-type ErrandFilter = fn(&Errand) -> bool;
+type TaskFilter = fn(&SyncTask) -> bool;
 
 pub enum Action {
     Status(Status),
@@ -41,7 +41,7 @@ pub struct Wanted {
     pub headline: String,
     pub digest: String,
     /// It waits for these errands about this commit, whose news could overturn it.
-    pub needs_fetched: Option<(Sha, ErrandFilter)>,
+    pub needs_fetched: Option<(Sha, TaskFilter)>,
     pub action: Action,
 }
 
@@ -71,8 +71,8 @@ pub async fn make(scope: &Scope) -> WebResult<Vec<Wanted>> {
         planner.comments(&heads).await?;
     }
     if let Some(budget) = config.reruns {
-        for trunk in scope.findings.trunks() {
-            heads.extend(Candidate::branch(scope, &trunk.name).await?);
+        for tracked_branch in scope.analysis.tracked_branches() {
+            heads.extend(Candidate::branch(scope, &tracked_branch.name).await?);
         }
         let earlier = scope.store().reruns(scope.project.id).await?;
         for head in &heads {
@@ -88,7 +88,7 @@ pub async fn make(scope: &Scope) -> WebResult<Vec<Wanted>> {
 }
 
 async fn open_pulls(scope: &Scope) -> WebResult<Vec<Candidate>> {
-    let pulls = scope.pulls(true, MOST_OPEN_PULLS).await?.into_iter();
+    let pulls = scope.pulls(true, MAX_OPEN_PULLS).await?.into_iter();
     // Only the forge gives a title. A number that an upload made up is no pull.
     let known = pulls.filter(|found| found.pull.title.is_some());
     Ok(known.map(Candidate::from).collect())
@@ -107,8 +107,8 @@ async fn merge_queue(scope: &Scope) -> WebResult<Vec<(&str, Candidate)>> {
     Ok(entries)
 }
 
-fn lists_checks(errand: &Errand) -> bool {
-    ![ARTIFACTS, LOG].contains(&&*errand.kind)
+fn lists_checks(task: &SyncTask) -> bool {
+    ![ARTIFACTS, LOG].contains(&&*task.kind)
 }
 
 impl Planner<'_> {
@@ -179,13 +179,13 @@ impl Planner<'_> {
             headline: build.version.clone(),
             digest: build.version.clone(),
             // A log or a report may yet show whose fault it is.
-            needs_fetched: Some((build.commit.clone(), |errand| errand.error.is_none())),
+            needs_fetched: Some((build.commit.clone(), |task| task.error.is_none())),
             action: Action::Rerun(build),
         });
     }
 }
 
 /// Half of a commit's checks can look ready.
-fn once_checks_are_known(commit: &Sha, readiness: Readiness) -> Option<(Sha, ErrandFilter)> {
-    (readiness == Readiness::Ready).then(|| (commit.clone(), lists_checks as ErrandFilter))
+fn once_checks_are_known(commit: &Sha, readiness: Readiness) -> Option<(Sha, TaskFilter)> {
+    (readiness == Readiness::Ready).then(|| (commit.clone(), lists_checks as TaskFilter))
 }

@@ -14,9 +14,9 @@ use steady_core::model::run::{Run, WHOLE_WORKFLOW};
 use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
 use steady_store::Rerun;
 
-use super::{Outcome, RerunBudget, Writer};
+use super::{RerunBudget, WriteOutcome, Writer};
 use crate::answers::Scope;
-use crate::forge::api::{Asked, ForgeError};
+use crate::forge::api::{ForgeError, ForgeResult};
 use crate::forge::payloads::{sha, text, time};
 use crate::merging::Candidate;
 
@@ -54,7 +54,7 @@ impl RerunBudget {
 fn qualifies(scope: &Scope, run: &Run) -> bool {
     run.state == RunState::Failed
         && run.name != WHOLE_WORKFLOW
-        && !scope.findings.is_summary(run.job)
+        && !scope.analysis.is_summary(run.job)
         && scope.config().requirements().requires_run(run, &scope.jobs)
         && matches!(scope.blame(&[run]), Some(Cause::Infra | Cause::Unknown))
 }
@@ -90,7 +90,7 @@ pub fn failed_builds<'a>(
             }
         }
         let executions: String = runs.iter().map(|run| execution(run)).collect();
-        let summaries = runs.iter().filter(|run| scope.findings.is_summary(run.job));
+        let summaries = runs.iter().filter(|run| scope.analysis.is_summary(run.job));
         (!jobs.is_empty()).then(|| FailedBuild {
             id: id.to_string(),
             commit: head.push.commit.sha.clone(),
@@ -113,12 +113,12 @@ impl FailedBuild {
 }
 
 impl Writer {
-    pub(super) async fn run_again(&mut self, build: &FailedBuild) -> Asked<Outcome> {
+    pub(super) async fn run_again(&mut self, build: &FailedBuild) -> ForgeResult<WriteOutcome> {
         let (id, forge) = (&build.id, self.api.repository.forge);
         let pages = self.api.pages(&format!("/actions/runs/{id}/jobs"), &[], "jobs");
         let mut listed = self.api.all(pages.uncached()).await?;
         if listed.iter().any(|job| job["status"] != "completed") {
-            return Ok(Outcome::Behind);
+            return Ok(WriteOutcome::Behind);
         }
         listed.retain(|job| {
             !matches!(job["conclusion"].as_str(), Some("success" | "skipped" | "neutral"))
@@ -126,7 +126,7 @@ impl Writer {
         });
         let mut chosen: Vec<(u64, &FailedJob)> =
             listed.iter().filter_map(|job| job["id"].as_u64().zip(build.job_for(job))).collect();
-        let Some(&(first, _)) = chosen.first() else { return Ok(Outcome::Needless) };
+        let Some(&(first, _)) = chosen.first() else { return Ok(WriteOutcome::Needless) };
         let are_all = chosen.len() == listed.len() && chosen.len() <= build.jobs.len();
         let (route, covered) = match forge {
             Forge::Github if are_all && chosen.len() > 1 => {
@@ -146,10 +146,10 @@ impl Writer {
         };
         // Claimed first: a request whose reply is lost may have been carried out.
         if !self.store().claim_reruns(self.project, &reruns, fits).await? {
-            return Ok(Outcome::Behind);
+            return Ok(WriteOutcome::Behind);
         }
         let Err(error) = self.write(Method::POST, &route, &json!({})).await else {
-            return Ok(Outcome::Done);
+            return Ok(WriteOutcome::Done);
         };
         if !matches!(error, ForgeError::Unavailable(_)) {
             self.store().release_reruns(self.project, &reruns).await?;

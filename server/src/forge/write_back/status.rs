@@ -7,9 +7,9 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use steady_core::text::shorten;
 
-use super::{Outcome, Writer};
+use super::{WriteOutcome, Writer};
 use crate::answers::Scope;
-use crate::forge::api::{Asked, ForgeError};
+use crate::forge::api::{ForgeError, ForgeResult};
 use crate::forge::listing::in_path;
 use crate::merging::Candidate;
 
@@ -52,17 +52,17 @@ impl Status {
 }
 
 impl Writer {
-    pub(super) async fn post_status(&mut self, status: &Status) -> Asked<Outcome> {
+    pub(super) async fn post_status(&mut self, status: &Status) -> ForgeResult<WriteOutcome> {
         if let Some(branch) = &status.queue_branch {
             match self.api.object(&format!("/git/ref/heads/{}", in_path(branch))).await {
                 // It has left the queue.
-                Err(ForgeError::NotFound(_)) => return Ok(Outcome::Needless),
+                Err(ForgeError::NotFound(_)) => return Ok(WriteOutcome::Needless),
                 found => drop(found?),
             }
         }
         let route = format!("/statuses/{}", status.commit);
         let created = self.write(Method::POST, &route, &status.body).await?;
-        self.learn_own_account(&created["creator"]).await?;
-        Ok(Outcome::Done)
+        self.note_own_account(&created["creator"]).await?;
+        Ok(WriteOutcome::Done)
     }
 }

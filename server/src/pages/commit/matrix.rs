@@ -43,13 +43,13 @@ enum Group {
 
 /// What one test with a failed try did over all columns.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct FailedColumns {
     failed: u16,
     failed_column: u16,
     retried: bool,
 }
 
-impl Tally {
+impl FailedColumns {
     fn add(&mut self, column: usize, mark: Mark) {
         match mark {
             Mark::Failed | Mark::AlreadyFailing | Mark::Infra => {
@@ -71,14 +71,14 @@ impl Tally {
 
 pub async fn panel(scope: &Scope, runs: &[Run]) -> WebResult<Panel> {
     let columns = columns(scope, runs).await?;
-    let mut tallies = foldhash::HashMap::<TestId, Tally>::default();
+    let mut tallies = foldhash::HashMap::<TestId, FailedColumns>::default();
     for (index, column) in columns.iter().enumerate() {
         column
             .marks
             .iter()
             .for_each(|(&test, &mark)| tallies.entry(test).or_default().add(index, mark));
     }
-    tallies.retain(|_, tally| tally.failed > 0 || tally.retried);
+    tallies.retain(|_, totals| totals.failed > 0 || totals.retried);
     let troubled: TestSet = tallies.keys().map(|test| test.0).collect();
     let passed =
         columns.iter().fold(TestSet::new(), |all, column| all | &column.passed) - &troubled;
@@ -88,7 +88,7 @@ pub async fn panel(scope: &Scope, runs: &[Run]) -> WebResult<Panel> {
     let idle = columns.iter().fold(excused, |all: TestSet, column| all | idle(column)) - &troubled;
     let (total, text) = ((troubled.len() + passed.union_len(&idle)) as usize, scope.here.text("q"));
     let mut all: Vec<(Group, TestId)> =
-        tallies.into_iter().map(|(test, tally)| (tally.group(columns.len()), test)).collect();
+        tallies.into_iter().map(|(test, totals)| (totals.group(columns.len()), test)).collect();
     all.sort_unstable();
     let others = [
         (Group::SkippedSomewhere, &passed & &idle),
@@ -202,7 +202,7 @@ async fn columns<'a>(scope: &'a Scope, runs: &[Run]) -> WebResult<Vec<Column<'a>
             (scope.test_marks(own.iter().copied(), &[]).await?, foldhash::HashMap::default());
         let [mut passed, mut xfailed, mut skipped] = [(); 3].map(|()| TestSet::new());
         for entry in scope.entries(own.clone()).await? {
-            for row in &entry.rows {
+            for row in &entry.failed_results {
                 let mark = match judge.mark(
                     &entry.run,
                     row.test,
@@ -216,7 +216,8 @@ async fn columns<'a>(scope: &'a Scope, runs: &[Run]) -> WebResult<Vec<Column<'a>
                 };
                 marks.entry(row.test).and_modify(|worst| *worst = mark.min(*worst)).or_insert(mark);
             }
-            passed |= &*entry.ran - entry.rows.iter().map(|row| row.test.0).collect::<TestSet>();
+            passed |= &*entry.ran
+                - entry.failed_results.iter().map(|row| row.test.0).collect::<TestSet>();
             xfailed |= &*entry.xfailed;
             skipped |= &*entry.skipped;
         }

@@ -11,14 +11,14 @@ use steady_core::analysis::Failure;
 use steady_core::model::enums::{Cause, Readiness, RunState};
 use steady_core::model::run::Run;
 use steady_core::model::target::on_targets;
-use steady_core::model::target_coverage::Testedness;
+use steady_core::model::target_coverage::TargetCoverage;
 use steady_core::text::format::number;
 use steady_core::verdict::readiness::state_counts;
 use steady_store::CommitQuery;
 
 use super::frame::{capitalised, commit_title, moment};
 use super::{PageResult, failures};
-use crate::answers::{CommitRuns, Scope};
+use crate::answers::{Scope, TestedCommit};
 use crate::http::WebResult;
 
 pub async fn page(scope: Scope) -> PageResult {
@@ -37,10 +37,10 @@ pub async fn page(scope: Scope) -> PageResult {
 /// The verdict on one commit's runs and its evidence, with `more` panels beside it.
 pub async fn sections(
     scope: &Scope,
-    entry: &CommitRuns,
+    entry: &TestedCommit,
     more: Vec<Panel>,
 ) -> WebResult<Vec<Section>> {
-    let (runs, judged) = (&entry.runs[..], scope.judged_in_brief(&entry.runs));
+    let (runs, judged) = (&entry.runs[..], scope.judged_by_cause(&entry.runs));
     let assessment = scope.with_test_names(scope.assess_judged(entry, &judged)).await?;
     let headline = match assessment.readiness {
         // Its reason starts with the word.
@@ -107,19 +107,19 @@ pub async fn sections(
 
 /// The targets that the verdict says nothing about.
 fn gaps(scope: &Scope, runs: &[Run]) -> Vec<Span> {
-    let covered = scope.testedness(runs);
-    let sentence = |words: &str, wanted: Testedness| {
+    let covered = scope.target_coverage(runs);
+    let sentence = |words: &str, wanted: TargetCoverage| {
         let targets = covered
             .iter()
-            .filter(|(.., testedness)| *testedness == wanted)
+            .filter(|(.., target_coverage)| *target_coverage == wanted)
             .map(|&(target, ..)| target);
         Some(on_targets(targets))
             .filter(|places| !places.is_empty())
             .map(|places| Span::from(format!("{words}{places}. ")))
     };
     [
-        sentence("Built but not tested", Testedness::BuiltOnly),
-        sentence("Not tested", Testedness::NotRun),
+        sentence("Built but not tested", TargetCoverage::BuiltOnly),
+        sentence("Not tested", TargetCoverage::NotRun),
     ]
     .into_iter()
     .flatten()
@@ -128,7 +128,7 @@ fn gaps(scope: &Scope, runs: &[Run]) -> Vec<Span> {
 
 async fn facts(
     scope: &Scope,
-    CommitRuns { commit, runs, .. }: &CommitRuns,
+    TestedCommit { commit, runs, .. }: &TestedCommit,
 ) -> WebResult<Vec<Span>> {
     let branches: BTreeSet<&str> =
         runs.iter().filter_map(|run| run.history()).filter(|branch| !branch.is_empty()).collect();
@@ -158,7 +158,7 @@ async fn facts(
 /// Buttons to the commits before and after this one on its branch, and to its forge.
 async fn neighbours(
     scope: &Scope,
-    CommitRuns { commit, runs, .. }: &CommitRuns,
+    TestedCommit { commit, runs, .. }: &TestedCommit,
 ) -> WebResult<Vec<Control>> {
     let branch =
         runs.iter().filter_map(Run::history).min_by_key(|branch| *branch != scope.default_branch);

@@ -7,26 +7,26 @@ use steady_core::analysis::{Coverage, skips};
 use steady_core::model::enums::RunState;
 use steady_core::model::ids::JobId;
 use steady_core::model::run::Run;
-use steady_core::model::target_coverage::Testedness;
+use steady_core::model::target_coverage::TargetCoverage;
 use steady_core::stats::Spread;
 use steady_core::text::format::{count, duration};
 use steady_core::verdict::changes::Change;
 
-use crate::answers::{CommitRuns, Scope, summary};
+use crate::answers::{Scope, TestedCommit, summary};
 use crate::http::WebResult;
 use crate::pages::compare;
 use crate::pages::failures::cause_name;
 use crate::pages::marks::{runs_mark, runs_of};
 
-const MOST_AWAITED: usize = 20;
-const MOST_CHANGES: usize = 20;
+const MAX_AWAITED: usize = 20;
+const MAX_CHANGES: usize = 20;
 /// A job's usual times are those of so many of its latest runs.
 const USUAL_RUNS: usize = 20;
 
 impl Scope {
     /// A job's median times in the queue and running.
     fn usual_seconds(&self, job: JobId) -> Option<(f64, f64)> {
-        let runs = self.findings.runs().iter().rev().map(|placed| placed.run());
+        let runs = self.analysis.runs().iter().rev().map(|indexed| indexed.run());
         let recent: Vec<&Run> =
             runs.filter(|run| run.job == job && run.is_decided()).take(USUAL_RUNS).collect();
         let median = |part: fn(&&Run) -> Option<f64>| {
@@ -107,15 +107,15 @@ pub fn awaited(scope: &Scope, runs: &[Run], coverage: &Coverage<'_>) -> Option<P
     let note = count(rows.len(), "run");
     let table = Table::new(
         &["Check", "Target", "State", "Expected in"],
-        rows.into_iter().take(MOST_AWAITED),
+        rows.into_iter().take(MAX_AWAITED),
     );
     (!table.rows.is_empty()).then(|| Panel::new("Still awaited", Body::Table(table)).note(note))
 }
 
 pub fn targets(scope: &Scope, runs: &[Run], coverage: &Coverage<'_>) -> Option<Panel> {
     let mut rows = Vec::new();
-    let covered = scope.testedness(runs);
-    for (target, jobs, testedness) in &covered {
+    let covered = scope.target_coverage(runs);
+    for (target, jobs, target_coverage) in &covered {
         let own = runs_of(runs, jobs);
         let lacking: u64 = coverage
             .lacking
@@ -123,10 +123,10 @@ pub fn targets(scope: &Scope, runs: &[Run], coverage: &Coverage<'_>) -> Option<P
             .filter(|(run, _)| jobs.contains(&run.job))
             .map(|(_, tests)| tests)
             .sum();
-        let (mark, words) = match (scope.blame(&own), testedness) {
+        let (mark, words) = match (scope.blame(&own), target_coverage) {
             (Some(cause), _) => (cause.into(), cause_name(cause).into()),
-            (_, Testedness::NotRun) => (Mark::NotRun, "Not tested".into()),
-            (_, Testedness::BuiltOnly) => (Mark::NotRun, "Built, not tested".into()),
+            (_, TargetCoverage::NotRun) => (Mark::NotRun, "Not tested".into()),
+            (_, TargetCoverage::BuiltOnly) => (Mark::NotRun, "Built, not tested".into()),
             _ => match runs_mark(&Vec::from_iter(
                 own.iter().copied().filter(|run| run.state != RunState::Skipped),
             )) {
@@ -148,8 +148,10 @@ pub fn targets(scope: &Scope, runs: &[Run], coverage: &Coverage<'_>) -> Option<P
         ));
     }
     rows.sort_by_key(|&(mark, _)| mark);
-    let tested =
-        covered.iter().filter(|(.., testedness)| *testedness == Testedness::Tested).count();
+    let tested = covered
+        .iter()
+        .filter(|(.., target_coverage)| *target_coverage == TargetCoverage::Tested)
+        .count();
     let table = Table::new(&["Target", "Outcome"], rows.into_iter().map(|(_, cells)| cells));
     (covered.len() > 1 || tested < covered.len()).then(|| {
         Panel::new("Coverage", Body::Table(table))
@@ -158,12 +160,12 @@ pub fn targets(scope: &Scope, runs: &[Run], coverage: &Coverage<'_>) -> Option<P
 }
 
 /// The tests that a pull adds, removes, fixes or slows, in the jobs that have ended and have a base.
-pub async fn changes(scope: &Scope, head: &CommitRuns) -> WebResult<Option<Panel>> {
+pub async fn changes(scope: &Scope, head: &TestedCommit) -> WebResult<Option<Panel>> {
     let (mut before, mut after, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
     for run in head.runs.iter().filter(|run| run.counts.tests() > 0 && seen.insert(run.job)) {
-        let base = scope.findings.base_runs(run);
+        let base = scope.analysis.base_runs(run);
         if !base.is_empty() {
-            before.extend(base.into_iter().map(|run| scope.findings.run(run).clone()));
+            before.extend(base.into_iter().map(|run| scope.analysis.run(run).clone()));
             after.extend(runs_of(&head.runs, &[run.job]).into_iter().cloned());
         }
     }
@@ -177,14 +179,14 @@ pub async fn changes(scope: &Scope, head: &CommitRuns) -> WebResult<Option<Panel
         let reasons = before
             .iter()
             .filter(|run| run.job == found.job)
-            .filter_map(|run| scope.findings.reason(run, subject?));
+            .filter_map(|run| scope.analysis.reason(run, subject?));
         reasons.map(|reason| reason.cause()).any(|cause| !cause.blocks(true))
     };
     all.retain(|found| found.change != Change::Fixed || !is_flake(found));
     let note = summary(&all);
     let shown: Vec<_> = all
         .chunk_by(|a, b| a.change == b.change)
-        .flat_map(|alike| alike.iter().take(MOST_CHANGES / 2))
+        .flat_map(|alike| alike.iter().take(MAX_CHANGES / 2))
         .copied()
         .collect();
     let whole = scope.base_of(&head.runs).map(|base| {

@@ -8,8 +8,8 @@ use steady_app::{
     Banner, Body, Content, Control, Heading, Link, Mark, Panel, Section, Span, Tab, Table, spans,
 };
 use steady_core::analysis::{Cost, Flaking, Recovery};
-use steady_core::expectations::quarantine::{Action, Event, Quarantine};
-use steady_core::expectations::{EVERYWHERE, Place};
+use steady_core::expectations::quarantine::{Action, Quarantine, QuarantineRecord};
+use steady_core::expectations::{EVERYWHERE, TargetPattern};
 use steady_core::model::ids::TestId;
 use steady_core::model::target::on_targets;
 use steady_core::model::test::Test;
@@ -27,12 +27,12 @@ const SUGGESTIONS: usize = 5;
 const EVENTS: usize = 15;
 
 pub async fn page(scope: Scope) -> PageResult {
-    let (held, branch) = (scope.quarantines().await?, scope.findings.branch(&scope.default_branch));
+    let (held, branch) = (scope.quarantines().await?, scope.analysis.branch(&scope.default_branch));
     let events = scope.store().quarantine_events(scope.project.id).await?;
     let latest = &events[..events.len().min(EVENTS)];
-    let costly = scope.findings.worth_quarantining(branch);
+    let costly = scope.analysis.worth_quarantining(branch);
     let recovered =
-        held.iter().filter_map(|held| Some((held, scope.findings.recovery(branch, held)?)));
+        held.iter().filter_map(|held| Some((held, scope.analysis.recovery(branch, held)?)));
     let recovered = Vec::from_iter(recovered);
     let mentioned =
         held.iter().chain(latest.iter().map(|event| &event.quarantine)).map(|held| held.test);
@@ -91,7 +91,7 @@ fn banner(scope: &Scope, held: &[Quarantine]) -> Banner {
     }
 }
 
-fn place_name(scope: &Scope, place: &Place) -> String {
+fn place_name(scope: &Scope, place: &TargetPattern) -> String {
     if place.as_str() == EVERYWHERE { "every target".into() } else { scope.place_words(place) }
 }
 
@@ -200,8 +200,8 @@ fn held_panel(scope: &Scope, tests: &Tests, all: &[Quarantine]) -> WebResult<Pan
         .footer(format!("{} of {}, the first to end first.", page.len(), number(found.len())), links))
 }
 
-fn record_panel(scope: &Scope, tests: &Tests, events: &[Event]) -> Panel {
-    let rows = events.iter().map(|Event { action, by, at, quarantine }| {
+fn record_panel(scope: &Scope, tests: &Tests, events: &[QuarantineRecord]) -> Panel {
+    let rows = events.iter().map(|QuarantineRecord { action, by, at, quarantine }| {
         let what = [
             format!("{} on {}", capitalised(action.as_str()), place_name(scope, &quarantine.place)),
             if *action == Action::Released {

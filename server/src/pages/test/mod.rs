@@ -9,7 +9,7 @@ use steady_app::{
     Banner, Body, Cell, ChartStyle, Content, Heading, Item, Link, Mark, Panel, Section, Series,
     Step, Tab, Table, Unit, spans,
 };
-use steady_core::analysis::{Placed, Record, Row};
+use steady_core::analysis::{FailedResult, IndexedRun, Record};
 use steady_core::expectations::filters::{Runner, guess_runner, rerun_command};
 use steady_core::model::enums::{TestState, Verdict};
 use steady_core::model::ids::{JobId, RunId, TestId};
@@ -28,8 +28,8 @@ use crate::http::WebResult;
 
 const COMMITS: u32 = 120;
 const STRIP_COMMITS: usize = 32;
-const MOST_LINES: usize = 5;
-const MOST_GROUPS: usize = 8;
+const MAX_LINES: usize = 5;
+const MAX_GROUPS: usize = 8;
 
 /// The test on one target.
 struct OnTarget<'a> {
@@ -55,7 +55,7 @@ pub async fn page(scope: Scope) -> PageResult {
     );
     let timings = scope.store().results_of(&passes, &[test.id]).await?;
     let branch = scope.judged_branch();
-    let record = scope.findings.record(branch, test.id);
+    let record = scope.analysis.record(branch, test.id);
     let on_target = |(target, jobs)| {
         on_target(&scope, &history, (&marks, &timings), (test.id, &record), target, jobs)
     };
@@ -77,10 +77,10 @@ pub async fn page(scope: Scope) -> PageResult {
 
     let (window, window_control) = scope.judged_window();
     let flakes: Vec<_> =
-        record.jobs.iter().flat_map(|job| &job.flakes).map(|hit| hit.run).collect();
-    let placed = record.hits.iter().rev().map(|hit| &scope.findings.runs()[hit.run]);
-    let failed: Vec<(&Placed, &Row)> =
-        placed.filter_map(|placed| Some((placed, placed.entry.row(test.id)?))).collect();
+        record.jobs.iter().flat_map(|job| &job.flakes).map(|event| event.run).collect();
+    let indexed = record.events.iter().rev().map(|event| &scope.analysis.runs()[event.run]);
+    let failed: Vec<(&IndexedRun, &FailedResult)> =
+        indexed.filter_map(|indexed| Some((indexed, indexed.summary.result(test.id)?))).collect();
     let texts = scope.texts(failed.first().map(|&(_, row)| *row)).await?;
     let title = format!("{} is {}", test_name(&test), verdict.state().unwrap_or(TestState::Stable));
     let issue =
@@ -154,7 +154,11 @@ fn on_target<'a>(
 }
 
 /// For a test with no result that counts as evidence.
-fn unjudged(scope: &Scope, targets: &[OnTarget<'_>], failed: &[(&Placed, &Row)]) -> Banner {
+fn unjudged(
+    scope: &Scope,
+    targets: &[OnTarget<'_>],
+    failed: &[(&IndexedRun, &FailedResult)],
+) -> Banner {
     let (mark, headline) = match targets.iter().any(|on| on.failures.total > 0) {
         _ if !failed.is_empty() => (
             Mark::NotRun,
@@ -230,12 +234,12 @@ async fn duration_panel(scope: &Scope, targets: &[OnTarget<'_>]) -> WebResult<Pa
     let mut slowest: Vec<&OnTarget<'_>> =
         targets.iter().filter(|on| !on.seconds.is_empty()).collect();
     slowest.sort_by(|a, b| median(b).total_cmp(&median(a)));
-    let which = if slowest.len() > MOST_LINES {
-        format!(", on the {MOST_LINES} slowest targets")
+    let which = if slowest.len() > MAX_LINES {
+        format!(", on the {MAX_LINES} slowest targets")
     } else {
         String::new()
     };
-    slowest.truncate(MOST_LINES);
+    slowest.truncate(MAX_LINES);
     let runs: Vec<&Run> = slowest.iter().flat_map(|on| &on.seconds).map(|&(run, _)| run).collect();
     let timeline = scope.timeline(&runs, scope.chosen_window()).await?;
     let line = |on: &&OnTarget<'_>| {
@@ -258,18 +262,21 @@ async fn duration_panel(scope: &Scope, targets: &[OnTarget<'_>]) -> WebResult<Pa
         .when_empty("It has no pass with a duration in this time."))
 }
 
-async fn failure_panel(scope: &Scope, newest_first: &[(&Placed, &Row)]) -> WebResult<Panel> {
-    let mut by_signature = HashMap::<_, Vec<(&Placed, &Row)>>::new();
+async fn failure_panel(
+    scope: &Scope,
+    newest_first: &[(&IndexedRun, &FailedResult)],
+) -> WebResult<Panel> {
+    let mut by_signature = HashMap::<_, Vec<(&IndexedRun, &FailedResult)>>::new();
     newest_first
         .iter()
         .for_each(|&failure| by_signature.entry(failure.1.signature).or_default().push(failure));
     let mut groups = Vec::from_iter(by_signature.into_values());
     groups.sort_by_key(|group| (Reverse(group.len()), group[0].1.signature));
-    groups.truncate(MOST_GROUPS);
+    groups.truncate(MAX_GROUPS);
     let texts = scope.texts(Vec::from_iter(groups.iter().map(|group| *group[0].1))).await?;
     let items = groups.iter().map(|group| {
         let ((latest, row), (first, _)) = (group[0], group[group.len() - 1]);
-        let places = on_targets(group.iter().map(|(placed, _)| scope.target_of(placed.run())));
+        let places = on_targets(group.iter().map(|(indexed, _)| scope.target_of(indexed.run())));
         let detail = spans![
             format!("First seen {}{places} · this text is from ", day(first.run().at)),
             scope.commit_link(&latest.commit)
@@ -282,7 +289,7 @@ async fn failure_panel(scope: &Scope, newest_first: &[(&Placed, &Row)]) -> WebRe
         );
         item.title.href = group
             .iter()
-            .any(|(placed, _)| placed.is_evidence())
+            .any(|(indexed, _)| indexed.is_evidence())
             .then(|| scope.group_path(row.signature));
         Item { aside: format!("{} of {}", group.len(), newest_first.len()), ..item }
     });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steady_app::{Banner, Link, Mark, Span, spans};
-use steady_core::analysis::{Cost, InJob, Record, Subject};
+use steady_core::analysis::{Cost, Record, Subject, TestJobStatus};
 use steady_core::model::enums::TestState;
 use steady_core::model::target::{Target, on_targets};
 use steady_core::model::test::Test;
@@ -23,11 +23,11 @@ pub struct Verdict<'a> {
 }
 
 impl Verdict<'_> {
-    fn jobs_in(&self, state: TestState) -> impl Iterator<Item = &InJob> + Clone {
+    fn jobs_in(&self, state: TestState) -> impl Iterator<Item = &TestJobStatus> + Clone {
         self.record.jobs.iter().filter(move |job| job.state == state)
     }
 
-    fn target(&self, job: &InJob) -> &Target {
+    fn target(&self, job: &TestJobStatus) -> &Target {
         &self.scope.jobs[job.lane.job].target
     }
 
@@ -40,20 +40,21 @@ impl Verdict<'_> {
     }
 
     fn sentence(&self, state: TestState) -> String {
-        let (jobs, places, findings) =
-            (self.jobs_in(state), self.places(state), &self.scope.findings);
+        let (jobs, places, analysis) =
+            (self.jobs_in(state), self.places(state), &self.scope.analysis);
         let rate: Rate = jobs.clone().map(|job| job.rate).sum();
         let flakes = format!("{} in {}", count(rate.count, "flake"), count(rate.total, "run"));
         let first = jobs.clone().filter_map(|job| job.first_flake_at).min();
         let results: usize = jobs.clone().map(|job| job.results_on_branch).sum();
         match state {
             TestState::Broken => {
-                let earliest =
-                    jobs.filter_map(InJob::open_breakage).min_by_key(|breakage| breakage.first);
-                let trunk = &findings.trunks()[self.scope.judged_branch()];
+                let earliest = jobs
+                    .filter_map(TestJobStatus::open_breakage)
+                    .min_by_key(|breakage| breakage.first);
+                let tracked_branch = &analysis.tracked_branches()[self.scope.judged_branch()];
                 let since = earliest.and_then(|breakage| {
                     let culprit = breakage.culprit.as_ref().map(|range| &range.first_bad);
-                    let commit = culprit.or(trunk.at(breakage.first))?.sha.short();
+                    let commit = culprit.or(tracked_branch.at(breakage.first))?.sha.short();
                     Some(match breakage.is_remembered {
                         true => format!(" since {commit}, over a month ago"),
                         false => format!(
@@ -116,7 +117,7 @@ impl Verdict<'_> {
     pub fn evidence(&self) -> Vec<String> {
         let mut jobs = Vec::from_iter(&self.record.jobs);
         jobs.sort_by_key(|job| job.state);
-        let line = |job: &InJob| {
+        let line = |job: &TestJobStatus| {
             let (target, rate) = (self.target(job), job.rate);
             let name =
                 format!("{} {}", self.scope.jobs[job.lane.job].name, on_targets([target]).trim());
@@ -150,7 +151,7 @@ impl Verdict<'_> {
         self.record
             .jobs
             .iter()
-            .for_each(|job| cost.add(&self.scope.findings.cost(Some(self.test.id), &job.flakes)));
+            .for_each(|job| cost.add(&self.scope.analysis.cost(Some(self.test.id), &job.flakes)));
         let to_go = self
             .jobs_in(TestState::Flaky)
             .filter_map(|job| Some((job.passes_to_go()?, self.target(job))))
@@ -210,8 +211,8 @@ impl Verdict<'_> {
 
     /// The open regression's range, or else the latest one's.
     fn culprit(&self) -> Option<Vec<Span>> {
-        let findings = &self.scope.findings;
-        let all = findings
+        let analysis = &self.scope.analysis;
+        let all = analysis
             .regressions_of(self.scope.judged_branch(), Subject::Test(self.test.id), self.record)
             .collect();
         let events = crate::pages::regressions::events(all);
@@ -224,7 +225,7 @@ impl Verdict<'_> {
             format!(
                 ".{}",
                 setup_sentence(
-                    event.members.iter().flat_map(|member| findings.changes_across(member))
+                    event.members.iter().flat_map(|member| analysis.changes_across(member))
                 )
             )
             .into(),
@@ -235,26 +236,28 @@ impl Verdict<'_> {
     fn began(&self) -> Option<Vec<Span>> {
         let flaky = self.record.jobs.iter().filter(|job| job.flaky_since.is_some());
         let first = flaky.min_by_key(|job| job.first_flake_at)?;
-        if let Some(at) = first.first_flake_at.filter(|&at| at < self.scope.findings.ledger.start) {
+        if let Some(at) =
+            first.first_flake_at.filter(|&at| at < self.scope.analysis.history_window.start)
+        {
             return Some(spans![format!("By {}, over a month ago", day(at))]);
         }
-        let (findings, first_flake) = (&self.scope.findings, first.flakes.first()?.run);
-        let trunk = &findings.trunks()[self.scope.judged_branch()];
+        let (analysis, first_flake) = (&self.scope.analysis, first.flakes.first()?.run);
+        let tracked_branch = &analysis.tracked_branches()[self.scope.judged_branch()];
         let Some((good, bad)) =
-            first.began.and_then(|(good, bad)| trunk.at(good).zip(trunk.at(bad)))
+            first.began.and_then(|(good, bad)| tracked_branch.at(good).zip(tracked_branch.at(bad)))
         else {
             return Some(spans![
                 "By ",
-                self.scope.commit_link(&findings.runs()[first_flake].commit),
+                self.scope.commit_link(&analysis.runs()[first_flake].commit),
                 "; too few passes came before to say when"
             ]);
         };
-        let before = findings
+        let before = analysis
             .runs()
             .iter()
-            .position(|placed| placed.commit.id == good.id && placed.lane == first.lane);
+            .position(|indexed| indexed.commit.id == good.id && indexed.lane == first.lane);
         let changes =
-            before.map(|before| findings.setup_changes(before, first_flake)).unwrap_or_default();
+            before.map(|before| analysis.setup_changes(before, first_flake)).unwrap_or_default();
         Some(
             [
                 spans!["Most likely in "],
@@ -267,12 +270,12 @@ impl Verdict<'_> {
 
     /// Whether its failures follow one runner, on a target where other runners ran it too.
     fn runners(&self) -> Option<Vec<Span>> {
-        let findings = &self.scope.findings;
-        let failed: BTreeSet<_> = self.record.hits.iter().map(|hit| hit.run).collect();
+        let analysis = &self.scope.analysis;
+        let failed: BTreeSet<_> = self.record.events.iter().map(|event| event.run).collect();
         let mut targets = BTreeMap::<&Target, Vec<_>>::new();
-        for runner in findings.runners() {
+        for runner in analysis.runners() {
             let ran =
-                runner.runs.iter().filter(|&&run| findings.tests_of(run).contains(self.test.id.0));
+                runner.runs.iter().filter(|&&run| analysis.tests_of(run).contains(self.test.id.0));
             targets
                 .entry(&runner.target)
                 .or_default()

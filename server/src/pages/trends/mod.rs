@@ -11,7 +11,7 @@ use steady_app::{
     Unit, spans,
 };
 use steady_core::analysis::calendar::SUMMARY_DAYS;
-use steady_core::analysis::trends::Tally;
+use steady_core::analysis::trends::JobTotals;
 use steady_core::model::target::Target;
 use steady_core::model::test::Test;
 use steady_core::text::format::{count, duration, number, percent};
@@ -23,14 +23,14 @@ use crate::http::WebResult;
 use steps::{Steps, dated};
 
 const SPANS: [(&str, &str); 3] = [("365", "1 year"), ("90", "90 days"), ("731", "2 years")];
-const MOST_SERIES: usize = 5;
+const MAX_SERIES: usize = 5;
 
 struct OnTarget<'a> {
     target: &'a Target,
     /// Its title, and its details if another target has that title.
     name: String,
-    steps: Vec<Tally>,
-    total: Tally,
+    steps: Vec<JobTotals>,
+    total: JobTotals,
 }
 
 pub async fn page(scope: Scope) -> PageResult {
@@ -40,11 +40,11 @@ pub async fn page(scope: Scope) -> PageResult {
     let (jobs, steps) = (trends.jobs().await?, Steps::of(&trends));
     let chosen = jobs.ids_where(|job| scope.admits("target", Some(&job.target.id())));
 
-    let mut by_target = BTreeMap::<&Target, Vec<Tally>>::new();
-    for ((day, job), tally) in trends.tallies(steps.days).await? {
+    let mut by_target = BTreeMap::<&Target, Vec<JobTotals>>::new();
+    for ((day, job), totals) in trends.tallies(steps.days).await? {
         let tallies = by_target.entry(&jobs[job].target);
-        let tallies = tallies.or_insert_with(|| vec![Tally::default(); steps.count]);
-        tallies.get_mut(steps.index(day)).into_iter().for_each(|sum| *sum += tally);
+        let tallies = tallies.or_insert_with(|| vec![JobTotals::default(); steps.count]);
+        tallies.get_mut(steps.index(day)).into_iter().for_each(|sum| *sum += totals);
     }
     let mut targets = on_targets(by_target);
     let menu = target_menu(&scope, &targets);
@@ -55,7 +55,7 @@ pub async fn page(scope: Scope) -> PageResult {
     bad_periods.retain(|past| chosen.contains(&past.job));
     let events = past::events(&regressions);
 
-    let mut total = Tally::default();
+    let mut total = JobTotals::default();
     targets.iter().for_each(|on| total += on.total);
     let all_runs = count(total.runs + total.pull_runs, "run");
     let figures = vec![
@@ -94,10 +94,10 @@ pub async fn page(scope: Scope) -> PageResult {
     scope.page(Tab::Trends, heading, sections, Some("trends/jobs".into()))
 }
 
-fn on_targets(by_target: BTreeMap<&Target, Vec<Tally>>) -> Vec<OnTarget<'_>> {
+fn on_targets(by_target: BTreeMap<&Target, Vec<JobTotals>>) -> Vec<OnTarget<'_>> {
     let titles = Vec::from_iter(by_target.keys().map(|target| target.title()));
-    let on_target = |(target, steps): (_, Vec<Tally>)| {
-        let mut total = Tally::default();
+    let on_target = |(target, steps): (_, Vec<JobTotals>)| {
+        let mut total = JobTotals::default();
         steps.iter().for_each(|&step| total.extend(step));
         let title = Target::title(target);
         let is_shared = titles.iter().filter(|other| **other == title).count() > 1;
@@ -117,32 +117,32 @@ fn target_menu(scope: &Scope, targets: &[OnTarget<'_>]) -> Control {
 }
 
 fn charts(steps: &Steps, targets: &[OnTarget<'_>]) -> Vec<Panel> {
-    let series = |shown: &[&OnTarget<'_>], value: fn(&Tally) -> Option<f64>| -> Vec<Series> {
+    let series = |shown: &[&OnTarget<'_>], value: fn(&JobTotals) -> Option<f64>| -> Vec<Series> {
         let values = |on: &OnTarget<'_>| on.steps.iter().map(value).collect();
         shown.iter().map(|on| Series { name: on.name.clone(), values: values(on) }).collect()
     };
     let mut ranked = Vec::from_iter(targets);
     ranked.sort_by_key(|on| Reverse((on.total.results, on.total.runs)));
-    let busiest = &ranked[..ranked.len().min(MOST_SERIES)];
-    let which = match ranked.len() > MOST_SERIES {
-        true => format!(", on the {MOST_SERIES} busiest targets"),
+    let busiest = &ranked[..ranked.len().min(MAX_SERIES)];
+    let which = match ranked.len() > MAX_SERIES {
+        true => format!(", on the {MAX_SERIES} busiest targets"),
         false => String::new(),
     };
     let lines = |title, what: &str, unit, value| {
         Panel::new(title, steps.chart(ChartStyle::Lines, unit, series(busiest, value)))
             .note(format!("{what} {}{which}", steps.pace()))
     };
-    let passing = lines("Pass rate", "Of runs", Unit::Share, |tally| tally.pass_rate().share());
-    let tests = lines("Tests run", "The most", Unit::Count, |tally| {
-        (tally.runs > 0).then_some(tally.tests as f64)
+    let passing = lines("Pass rate", "Of runs", Unit::Share, |totals| totals.pass_rate().share());
+    let tests = lines("Tests run", "The most", Unit::Count, |totals| {
+        (totals.runs > 0).then_some(totals.tests as f64)
     });
-    let time = lines("Run time", "The mean", Unit::Seconds, Tally::mean_seconds);
+    let time = lines("Run time", "The mean", Unit::Seconds, JobTotals::mean_seconds);
 
     ranked.retain(|on| on.total.flakes > 0);
     ranked.sort_by_key(|on| Reverse(on.total.flakes));
     let others =
-        if ranked.len() > MOST_SERIES { ranked.split_off(MOST_SERIES - 1) } else { Vec::new() };
-    let mut bars = series(&ranked, |tally| Some(tally.flakes as f64));
+        if ranked.len() > MAX_SERIES { ranked.split_off(MAX_SERIES - 1) } else { Vec::new() };
+    let mut bars = series(&ranked, |totals| Some(totals.flakes as f64));
     let rest = |step: usize| Some(others.iter().map(|on| on.steps[step].flakes as f64).sum());
     let rest =
         Series { name: "Other targets".into(), values: (0..steps.count).map(rest).collect() };
@@ -156,19 +156,19 @@ fn charts(steps: &Steps, targets: &[OnTarget<'_>]) -> Vec<Panel> {
 fn table(scope: &Scope, steps: &Steps, targets: &[OnTarget<'_>]) -> Panel {
     let rows = targets.iter().map(|on| {
         let link = Link::new(on.target.title(), scope.here.with("target", Some(&on.target.id())));
-        let trend = |value: fn(&Tally) -> u64, flaky| Content::Trend {
-            values: on.steps.iter().map(|tally| value(tally) as f64).collect(),
+        let trend = |value: fn(&JobTotals) -> u64, flaky| Content::Trend {
+            values: on.steps.iter().map(|totals| value(totals) as f64).collect(),
             flaky,
         };
-        let latest = on.steps.iter().rfind(|tally| tally.runs > 0);
+        let latest = on.steps.iter().rfind(|totals| totals.runs > 0);
         vec![
             Content::Name(link, on.target.details()),
             Content::Figure(number(on.total.runs)),
             Content::Figure(on.total.pass_rate().share().map(percent).unwrap_or_default()),
-            trend(|tally| tally.runs - tally.passed_runs, false),
+            trend(|totals| totals.runs - totals.passed_runs, false),
             Content::Figure(number(on.total.flakes)),
-            trend(|tally| tally.flakes, true),
-            Content::Figure(latest.map(|tally| number(tally.tests)).unwrap_or_default()),
+            trend(|totals| totals.flakes, true),
+            Content::Figure(latest.map(|totals| number(totals.tests)).unwrap_or_default()),
             Content::Figure(on.total.mean_seconds().map(duration).unwrap_or_default()),
         ]
     });
@@ -181,9 +181,9 @@ fn table(scope: &Scope, steps: &Steps, targets: &[OnTarget<'_>]) -> Panel {
 
 /// For a test's page. Nothing where it would only repeat the last 30 days.
 pub async fn test_panel(scope: &Scope, test: &Test) -> WebResult<Option<Panel>> {
-    let branch = &scope.findings.trunks()[scope.judged_branch()].name;
+    let branch = &scope.analysis.tracked_branches()[scope.judged_branch()].name;
     let trends = scope.trends(branch, SUMMARY_DAYS as u32).await?;
-    if trends.first >= scope.findings.ledger.start.day() {
+    if trends.first >= scope.analysis.history_window.start.day() {
         return Ok(None);
     }
     let steps = Steps::of(&trends);

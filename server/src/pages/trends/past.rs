@@ -16,8 +16,8 @@ use crate::http::WebResult;
 use crate::pages::frame::test_name;
 
 const EVENTS: usize = 10;
-const MOST_MEMBERS: usize = 25;
-const MOST_PERIODS: usize = 10;
+const MAX_MEMBERS: usize = 25;
+const MAX_PERIODS: usize = 10;
 
 /// The regressions that share their first bad commit.
 pub type Event<'a> = Vec<&'a PastRegression>;
@@ -73,7 +73,7 @@ fn item(scope: &Scope, jobs: &Jobs, event: &Event<'_>) -> Item {
     };
     let detail = spans!["First bad at ", commit, format!("{}. {end}", subject.unwrap_or_default())];
     let members =
-        Vec::from_iter(names.iter().take(MOST_MEMBERS).map(|name| Link::plain(name).mono()));
+        Vec::from_iter(names.iter().take(MAX_MEMBERS).map(|name| Link::plain(name).mono()));
     Item {
         aside: dated(first.broke_at.day()),
         members: (members.len() > 1).then(|| ("What broke".into(), members)),
@@ -95,11 +95,11 @@ pub fn bad_runners(jobs: &Jobs, newest_first: &[PastBadPeriod]) -> Panel {
         let item = Item::new(Mark::Infra, Link::plain(&past.runner), spans![detail]);
         Item { aside: dated(past.began_at.day()), ..item }
     };
-    let more = (newest_first.len() > MOST_PERIODS)
-        .then(|| format!("The newest {MOST_PERIODS} are shown."));
+    let more =
+        (newest_first.len() > MAX_PERIODS).then(|| format!("The newest {MAX_PERIODS} are shown."));
     Panel::new(
         "Bad runners",
-        Body::Items(newest_first.iter().take(MOST_PERIODS).map(item).collect()),
+        Body::Items(newest_first.iter().take(MAX_PERIODS).map(item).collect()),
     )
     .when_empty("No runner went bad in this time.")
     .footer(more.unwrap_or_default(), Vec::new())

@@ -5,7 +5,7 @@ use steady_core::analysis::calendar::start_of;
 
 use crate::answers::Trends;
 
-const MOST_DAYS: i64 = 100;
+const MAX_DAYS: i64 = 100;
 
 pub struct Steps {
     first: i64,
@@ -21,7 +21,7 @@ pub fn dated(day: i64) -> String {
 
 impl Steps {
     pub fn of(&Trends { first, last, .. }: &Trends<'_>) -> Self {
-        let days = if last - first < MOST_DAYS { 1 } else { 7 };
+        let days = if last - first < MAX_DAYS { 1 } else { 7 };
         Self { first, days, count: ((last - first) / days + 1) as usize }
     }
 

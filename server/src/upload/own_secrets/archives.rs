@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 use crate::config::Limits;
-use crate::unpack::{GZIP, MOST_LAYERS, ZSTD, is_tar};
+use crate::unpack::{GZIP, MAX_LAYERS, ZSTD, is_tar};
 
 /// Gives a file's new bytes, or `None` to leave it.
 type Change<'a> = &'a dyn Fn(&[u8]) -> Option<Vec<u8>>;
@@ -27,7 +27,7 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     fn file(&mut self, bytes: &[u8], layer: usize) -> io::Result<Option<Vec<u8>>> {
         let unpacked = match bytes {
-            _ if layer > MOST_LAYERS => return Ok(None),
+            _ if layer > MAX_LAYERS => return Ok(None),
             _ if bytes.starts_with(GZIP) => self.read(flate2::read::MultiGzDecoder::new(bytes))?,
             _ if bytes.starts_with(ZSTD) => self.read(zstd::Decoder::new(bytes)?)?,
             [b'P', b'K', 3 | 5, ..] => {

@@ -7,15 +7,15 @@ mod tracebacks;
 
 use foldhash::HashMap;
 
-use super::findings::{Ending, Failure, Findings, Tally, Test, short_message};
 use super::lines::{banner, seconds};
+use super::log_results::{Ending, Failure, LogResults, SummaryCounts, Test, short_message};
 use super::{Claim, Runner};
 use crate::model::enums::Verdict;
 use syntax::{
     ends_in_a_pass, is_dots, is_header, is_retry, outcome, starts_with_id, totals, verdict_of,
     word_and_id,
 };
-use tracebacks::{Heading, MOST_TRACEBACKS, Tracebacks};
+use tracebacks::{Heading, MAX_TRACEBACKS, Tracebacks};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Section {
@@ -51,9 +51,9 @@ pub struct Pytest {
     /// Those in the progress lines, and those in the list of reruns.
     reruns: HashMap<Test, [u8; 2]>,
     durations: HashMap<Test, f64>,
-    named_in_progress: Tally,
-    named_in_summary: Tally,
-    totals: Option<Tally>,
+    named_in_progress: SummaryCounts,
+    named_in_summary: SummaryCounts,
+    totals: Option<SummaryCounts>,
 }
 
 /// `-q` prints no header. A banner counts only at the width that pytest gives it in a pipe.
@@ -65,13 +65,13 @@ pub fn begins(line: &str) -> bool {
         || totals(line).is_some()
 }
 
-fn test_of(id: &str, found: &mut Findings) -> Test {
+fn test_of(id: &str, found: &mut LogResults) -> Test {
     let (suite, name) = node_id::names(id);
     found.test(&suite, &name)
 }
 
 impl Runner for Pytest {
-    fn read(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read(&mut self, line: &str, found: &mut LogResults) -> Claim {
         let is_first = !std::mem::replace(&mut self.begun, true);
         // `pytest.exit` says why after the totals.
         if self.totals.is_some() {
@@ -99,7 +99,7 @@ impl Runner for Pytest {
         Claim::Mine
     }
 
-    fn end(&mut self, found: &mut Findings) -> Ending {
+    fn end(&mut self, found: &mut LogResults) -> Ending {
         self.settle_running(found);
         self.tracebacks.close();
         for (test, heading) in std::mem::take(&mut self.failed_in_progress) {
@@ -110,7 +110,7 @@ impl Runner for Pytest {
             }
         }
         let (progress, summary) = (self.named_in_progress, self.named_in_summary);
-        let mut named = Tally {
+        let mut named = SummaryCounts {
             passed: progress.passed.max(summary.passed),
             failed: progress.failed.max(summary.failed),
         };
@@ -142,7 +142,7 @@ impl Runner for Pytest {
 
 impl Pytest {
     /// Whether this is a whole run under `-qq`, rather than a cut-off one under `-q`.
-    fn ended_without_totals(&self, named: Tally) -> bool {
+    fn ended_without_totals(&self, named: SummaryCounts) -> bool {
         let is_at_end = self.section == Section::Summary
             || self.section == Section::Progress && self.dots_ended;
         let failures_are_named =
@@ -175,7 +175,7 @@ impl Pytest {
         true
     }
 
-    fn read_section(&mut self, line: &str, found: &mut Findings) -> Claim {
+    fn read_section(&mut self, line: &str, found: &mut LogResults) -> Claim {
         if !self.in_captured_output {
             note_fault(line, found);
         }
@@ -204,7 +204,7 @@ impl Pytest {
         }
     }
 
-    fn read_progress(&mut self, line: &str, found: &mut Findings) {
+    fn read_progress(&mut self, line: &str, found: &mut LogResults) {
         if line.starts_with("[gw") {
             // `[gw0] [ 20%] FAILED id`
             let text = line.find(|c: char| c.is_ascii_uppercase()).map_or("", |at| &line[at..]);
@@ -235,7 +235,7 @@ impl Pytest {
     }
 
     /// A test can print `PASSED` itself, so a pass counts only if no other outcome follows it.
-    fn note_running(&mut self, word: &str, found: &mut Findings) {
+    fn note_running(&mut self, word: &str, found: &mut LogResults) {
         let Some(id) = self.running.clone() else { return };
         if word == "PASSED" {
             self.pending = Some(id);
@@ -248,13 +248,13 @@ impl Pytest {
         self.note_outcome(word, &id, found);
     }
 
-    fn settle_running(&mut self, found: &mut Findings) {
+    fn settle_running(&mut self, found: &mut LogResults) {
         if let Some(passed) = self.pending.take() {
             self.note_outcome("PASSED", &passed, found);
         }
     }
 
-    fn note_outcome(&mut self, word: &str, id: &str, found: &mut Findings) {
+    fn note_outcome(&mut self, word: &str, id: &str, found: &mut LogResults) {
         if is_retry(word) {
             let [reruns, _] = self.reruns.entry(test_of(id, found)).or_default();
             *reruns = reruns.saturating_add(1);
@@ -262,7 +262,7 @@ impl Pytest {
             let test = test_of(id, found);
             found.judge(test, verdict);
             self.named_in_progress.add(verdict, 1);
-            if verdict == Verdict::Failed && self.failed_in_progress.len() < MOST_TRACEBACKS {
+            if verdict == Verdict::Failed && self.failed_in_progress.len() < MAX_TRACEBACKS {
                 self.failed_in_progress.push((test, (word == "ERROR", node_id::title(id))));
             }
         }
@@ -287,7 +287,7 @@ impl Pytest {
     }
 
     /// `0.52s call     id`. JUnit gives the sum of a test's phases.
-    fn read_duration(&mut self, line: &str, found: &mut Findings) {
+    fn read_duration(&mut self, line: &str, found: &mut LogResults) {
         if let Some((number, rest)) = line.split_once("s ")
             && let Some(seconds) = seconds(number)
             && let Some(("setup" | "call" | "teardown", id)) = rest.split_once(' ')
@@ -297,7 +297,7 @@ impl Pytest {
     }
 
     /// `FAILED id - message`
-    fn read_listed(&mut self, line: &str, found: &mut Findings) {
+    fn read_listed(&mut self, line: &str, found: &mut LogResults) {
         let Some((word, text)) = word_and_id(line) else { return };
         let Some((id, message)) = self.id_and_message(word, text, found) else { return };
         if word == "RERUN" {
@@ -331,7 +331,7 @@ impl Pytest {
         &self,
         word: &str,
         text: &'a str,
-        found: &Findings,
+        found: &LogResults,
     ) -> Option<(&'a str, &'a str)> {
         let mut splits = node_id::splits(text);
         // Before pytest 8, no dash came before the reason for an XPASS.
@@ -351,7 +351,7 @@ impl Pytest {
     }
 }
 
-fn note_fault(line: &str, found: &mut Findings) {
+fn note_fault(line: &str, found: &mut LogResults) {
     if line.starts_with("INTERNALERROR>") {
         found.fault("pytest stopped with an internal error.");
     } else if let Some(why) = banner(line, '!')

@@ -2,7 +2,7 @@
 //! text, so where an id ends is a choice among candidates.
 
 /// Bounds the work on a line made of brackets.
-const MOST_CANDIDATES: usize = 32;
+const MAX_CANDIDATES: usize = 32;
 
 /// Every way to read `text` as an id and the rest, likeliest first.
 pub fn splits(text: &str) -> Vec<(&str, &str)> {
@@ -17,7 +17,7 @@ pub fn splits(text: &str) -> Vec<(&str, &str)> {
             b'@' if previous == b']' => in_group = true,
             b' ' if index > 0 && (!has_parameters || previous == b']' || in_group) => {
                 let list = if depth <= 0 { &mut balanced } else { &mut unbalanced };
-                if list.len() < MOST_CANDIDATES {
+                if list.len() < MAX_CANDIDATES {
                     list.push((&text[..index], text[index..].trim_start()));
                 }
                 in_group = false;

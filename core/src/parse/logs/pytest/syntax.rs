@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::enums::Verdict;
-use crate::parse::logs::findings::Tally;
 use crate::parse::logs::lines::{banner, count, starts_with_digit};
+use crate::parse::logs::log_results::SummaryCounts;
 use crate::text::pattern;
 
 static DOTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[.FEsxXRu,-]+ +\[ *\d+%\]$"));
@@ -31,12 +31,12 @@ pub fn is_dots(line: &str) -> bool {
     line.ends_with("%]") && DOTS.is_match(line)
 }
 
-pub fn totals(line: &str) -> Option<Tally> {
+pub fn totals(line: &str) -> Option<SummaryCounts> {
     let text = banner(line, '=').unwrap_or(line);
     if !(starts_with_digit(text) || text.starts_with("no tests")) || !TOTALS.is_match(text) {
         return None;
     }
-    let mut totals = Tally::default();
+    let mut totals = SummaryCounts::default();
     for part in text.rsplit_once(" in ")?.0.split(", ") {
         match part.split_once(' ')? {
             (number, "passed" | "xpassed") => totals.add(Verdict::Passed, count(number)),

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use crate::parse::logs::findings::{Failure, short_message};
+use crate::parse::logs::log_results::{Failure, short_message};
 
-pub const MOST_TRACEBACKS: usize = 4000;
+pub const MAX_TRACEBACKS: usize = 4000;
 
 /// Whether it is an error rather than a failure, and the test's title.
 pub type Heading = (bool, String);
@@ -26,7 +26,7 @@ impl Tracebacks {
             .iter()
             .find_map(|prefix| title.strip_prefix(prefix))
             .unwrap_or(title);
-        if self.opened < MOST_TRACEBACKS {
+        if self.opened < MAX_TRACEBACKS {
             self.opened += 1;
             self.open = Some(((is_error, short_message(title)), Failure::default()));
         }

@@ -8,9 +8,9 @@ use steady_core::model::enums::{Forge, RunState};
 use steady_core::model::ids::Sha;
 use steady_core::model::params::Params;
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
-use steady_store::Errand;
+use steady_store::SyncTask;
 
-use super::api::Asked;
+use super::api::ForgeResult;
 use super::path_filters::UsualWorkflow;
 use super::payloads::Reader;
 use super::sync::Syncer;
@@ -52,7 +52,7 @@ pub enum Fetch {
 }
 
 impl Fetch {
-    pub fn errand(&self, version: String, urgency: Time) -> Errand {
+    pub fn task(&self, version: String, urgency: Time) -> SyncTask {
         let (kind, subject) = match self {
             Self::Jobs { build, .. } => ("jobs", format!("build {build}")),
             Self::Statuses { commit } => (STATUSES, commit.to_string()),
@@ -63,7 +63,7 @@ impl Fetch {
             }
         };
         let body = serde_json::to_string(self).unwrap_or_default();
-        Errand { kind: kind.into(), subject, version, body, urgency, error: None }
+        SyncTask { kind: kind.into(), subject, version, body, urgency, error: None }
     }
 }
 
@@ -78,14 +78,14 @@ pub fn is_known_job(check: &Params) -> bool {
 
 /// The artifacts and logs to fetch for a commit's finished jobs. They wait for the jobs of the
 /// builds around them, and those of passes wait longest: first the grid fills, then its failures.
-pub fn for_results(config: &ProjectConfig, commit: &Sha, checks: &[Params]) -> Vec<Errand> {
+pub fn for_results(config: &ProjectConfig, commit: &Sha, checks: &[Params]) -> Vec<SyncTask> {
     let mut builds = BTreeMap::<String, Vec<&Params>>::new();
     let has_ended =
         |check: &&Params| matches!(check.state, Some(RunState::Passed | RunState::Failed));
     for check in checks.iter().filter(|check| is_known_job(check)).filter(has_ended) {
         builds.entry(check.build.clone().unwrap_or_default()).or_default().push(check);
     }
-    let mut errands = Vec::new();
+    let mut tasks = Vec::new();
     for (build, jobs) in builds {
         let started = jobs.iter().filter_map(|job| job.started_at).min().unwrap_or_default();
         let urgency = |jobs: &[&Params], after_ms: i64| match jobs
@@ -100,25 +100,23 @@ pub fn for_results(config: &ProjectConfig, commit: &Sha, checks: &[Params]) -> V
                 jobs.iter().map(|job| format!("{:?} {}", job.id, job.attempt())).collect();
             ended.sort();
             let fetch = Fetch::Artifacts { commit: commit.clone(), build: build.clone() };
-            errands.push(
-                fetch.errand(Digest::of(&[&ended.join("\n")]).short_hex(), urgency(&jobs, 0)),
-            );
+            tasks.push(fetch.task(Digest::of(&[&ended.join("\n")]).short_hex(), urgency(&jobs, 0)));
         }
-        errands.extend(jobs.iter().filter(|_| config.logs).map(|job| {
+        tasks.extend(jobs.iter().filter(|_| config.logs).map(|job| {
             let fetch = Fetch::Log {
                 commit: commit.clone(),
                 job: job.id.clone().unwrap_or_default(),
                 attempt: job.attempt(),
             };
-            fetch.errand(String::new(), urgency(&[job], 1))
+            fetch.task(String::new(), urgency(&[job], 1))
         }));
     }
-    errands
+    tasks
 }
 
 impl Syncer {
-    pub(super) async fn run(&mut self, errand: &Errand) -> Asked<()> {
-        match serde_json::from_str(&errand.body) {
+    pub(super) async fn run(&mut self, task: &SyncTask) -> ForgeResult<()> {
+        match serde_json::from_str(&task.body) {
             Ok(Fetch::Jobs { commit, build, is_finished }) => {
                 self.fetch_jobs(&commit, &build, is_finished).await
             }
@@ -137,20 +135,20 @@ impl Syncer {
         commit: &Sha,
         build: &str,
         is_finished: bool,
-    ) -> Asked<()> {
+    ) -> ForgeResult<()> {
         // By default GitHub lists only the latest attempt, which hides the failures that were re-run.
         let pages =
             self.api.pages(&format!("/actions/runs/{build}/jobs"), &[("filter", "all")], "jobs");
         let jobs = self.api.all(if is_finished { pages.uncached() } else { pages }).await?;
-        self.learn(|reader| jobs.iter().for_each(|job| drop(reader.job(job)))).await?;
+        self.apply(|reader| jobs.iter().for_each(|job| drop(reader.job(job)))).await?;
         let checks = self.store().forge_checks(self.project, commit).await?;
         Ok(self
             .store()
-            .plan_errands(self.project, for_results(self.config(), commit, &checks))
+            .plan_tasks(self.project, for_results(self.config(), commit, &checks))
             .await?)
     }
 
-    async fn fetch_statuses(&mut self, commit: &Sha) -> Asked<()> {
+    async fn fetch_statuses(&mut self, commit: &Sha) -> ForgeResult<()> {
         let is_github = self.api.repository.forge == Forge::Github;
         // Never the combined status, which Gitea works out page by page. Despite its name,
         // `highestindex` is the order that stays the same while statuses are added.
@@ -160,7 +158,7 @@ impl Syncer {
         let read = |reader: &mut Reader<'_>| {
             statuses.iter().for_each(|status| drop(reader.status(commit.clone(), status, true)))
         };
-        self.learn(read).await?;
+        self.apply(read).await?;
         if is_github {
             let checks = self
                 .api
@@ -172,7 +170,7 @@ impl Syncer {
                 .await?;
             // Actions jobs are read as jobs, which say more.
             let others = checks.iter().filter(|check| check["app"]["slug"] != "github-actions");
-            self.learn(|reader| others.for_each(|check| drop(reader.check(check)))).await?;
+            self.apply(|reader| others.for_each(|check| drop(reader.check(check)))).await?;
         }
         Ok(())
     }

@@ -19,9 +19,9 @@ const USUAL_PER_MINUTE: u32 = 600_000;
 
 /// When each bucket will be full again.
 #[derive(Default)]
-pub struct Rates(Mutex<HashMap<String, Instant>>);
+pub struct RateLimiter(Mutex<HashMap<String, Instant>>);
 
-impl Rates {
+impl RateLimiter {
     /// Counts a request, and gives the answer to it if it is one too many.
     pub fn refuse(&self, identity: &Identity, config: &Config) -> Option<Response> {
         let (bucket, own_limit) = match identity {
@@ -59,7 +59,7 @@ mod tests {
 
     #[test]
     fn a_bucket_holds_a_minute_and_refills_evenly() {
-        let (rates, start) = (Rates::default(), Instant::now());
+        let (rates, start) = (RateLimiter::default(), Instant::now());
         let wait = |second| {
             let wait = rates.wait("a".into(), 3, start + Duration::from_secs(second));
             wait.map_or(0, |wait| wait.as_secs())
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn the_usual_limit_lets_thousands_a_second_through_for_good() {
-        let (rates, start) = (Rates::default(), Instant::now());
+        let (rates, start) = (RateLimiter::default(), Instant::now());
         let at = |request: u64| start + Duration::from_micros(200 * request);
         assert!((0..700_000).all(|n| rates.wait(String::new(), USUAL_PER_MINUTE, at(n)).is_none()));
     }

@@ -43,13 +43,13 @@ pub struct Flaky {
     responses((status = 200, description = "A page of flaky tests and jobs", body = List<Flaky>)),
 )]
 pub async fn flaky(scope: Scope) -> WebResult<Json<List<Flaky>>> {
-    let mut all = scope.findings.flaking(scope.tracked_branch()?);
+    let mut all = scope.analysis.flaking(scope.tracked_branch()?);
     all.retain(|flaking| flaking.state == enums::TestState::Flaky);
     let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
     let tests = scope.tests(Vec::from_iter(page.iter().filter_map(|flaking| flaking.test))).await?;
     Ok(next.after(page.iter().map(|flaking| {
         let (job, test) = (&scope.jobs[flaking.job], flaking.test.map(|test| &tests[test]));
-        let times = || flaking.flakes().map(|hit| scope.findings.run(hit.run).at);
+        let times = || flaking.flakes().map(|event| scope.analysis.run(event.run).at);
         Flaky {
             test: test.map(Into::into),
             job: job.name.clone(),
@@ -98,13 +98,13 @@ pub struct Changed {
     responses((status = 200, description = "A page of regressions", body = List<Regression>)),
 )]
 pub async fn regressions(scope: Scope) -> WebResult<Json<List<Regression>>> {
-    let all = scope.findings.regressions(scope.tracked_branch()?);
+    let all = scope.analysis.regressions(scope.tracked_branch()?);
     let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
     let tests =
         scope.tests(Vec::from_iter(page.iter().filter_map(|found| found.subject.test()))).await?;
     Ok(next.after(page.iter().map(|found| {
         let job = &scope.jobs[found.lane.job];
-        let changed = scope.findings.changes_across(found).into_iter();
+        let changed = scope.analysis.changes_across(found).into_iter();
         Regression {
             test: found.subject.test().map(|test| (&tests[test]).into()),
             job: job.name.clone(),
@@ -187,11 +187,11 @@ pub struct BadPeriod {
     responses((status = 200, description = "A page of runners", body = List<Runner>)),
 )]
 pub async fn runners(scope: Scope) -> WebResult<Json<List<Runner>>> {
-    let mut all = Vec::from_iter(scope.findings.runners());
+    let mut all = Vec::from_iter(scope.analysis.runners());
     all.sort_by_key(|runner| (runner.state(), &runner.target, &runner.name));
     let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
     Ok(next.after(page.into_iter().map(|runner| {
-        let latest = runner.runs.last().map(|&run| scope.findings.run(run));
+        let latest = runner.runs.last().map(|&run| scope.analysis.run(run));
         let periods = runner.bad_periods.iter();
         Runner {
             name: runner.name.clone(),

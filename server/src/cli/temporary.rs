@@ -40,7 +40,7 @@ pub struct ViewArgs {
     server: Args,
 }
 
-pub struct Throwaway {
+pub struct Temporary {
     pub app: App,
     listener: TcpListener,
     /// Where `--read` lets others in, the forms need it.
@@ -50,7 +50,7 @@ pub struct Throwaway {
 }
 
 pub async fn demo(args: Args) -> anyhow::Result<()> {
-    let server = Throwaway::open(args, toml::from_str(simulation::CONFIG)?, true).await?;
+    let server = Temporary::open(args, toml::from_str(simulation::CONFIG)?, true).await?;
     server.load(simulation::PROJECT, simulation::history(now())).await?;
     simulation::lists::load(&server.app).await?;
     server.serve("A simulated history is", &format!("/{}", simulation::PROJECT)).await
@@ -81,24 +81,24 @@ pub async fn view(args: ViewArgs) -> anyhow::Result<()> {
     }
     ensure!(submissions.iter().any(|(reports, _)| *reports > 0), "there is no report to show");
     let submissions = submissions.into_iter().map(|(_, submission)| submission).collect();
-    let server = Throwaway::open(args.server, config, false).await?;
+    let server = Temporary::open(args.server, config, false).await?;
     server.load("local/reports", submissions).await?;
     server.serve("The reports are", &format!("/local/reports/commits/{commit}")).await
 }
 
-impl Throwaway {
+impl Temporary {
     pub async fn open(args: Args, config: Config, simulated: bool) -> anyhow::Result<Self> {
         let listener = args.listening.bind().await?;
         let folder = tempfile::Builder::new().prefix("steady-").tempdir()?;
         let store =
-            Store::open(&folder.path().join("steady.db").to_string_lossy(), Durability::Throwaway)
+            Store::open(&folder.path().join("steady.db").to_string_lossy(), Durability::Temporary)
                 .await?;
         let (access, new_token) =
             Access::new(&store, admin_token_from_environment().as_deref(), args.listening.read)
                 .await?;
         let opens_browser = !args.no_open && std::io::stdout().is_terminal();
         Ok(Self {
-            app: App::new(store, config, access.throwaway(), simulated),
+            app: App::new(store, config, access.temporary(), simulated),
             token: new_token.filter(|_| args.listening.read.is_some()),
             listener,
             opens_browser,

@@ -8,7 +8,7 @@ use crate::db::value::{Row, ToValue, Value, args};
 use crate::{Result, Store};
 
 #[derive(Clone, Debug)]
-pub struct Errand {
+pub struct SyncTask {
     pub kind: String,
     pub subject: String,
     /// Changes when the errand has to be run again.
@@ -21,14 +21,14 @@ pub struct Errand {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ErrandCounts {
+pub struct SyncTaskCounts {
     pub to_do: u64,
     /// Of those, how many have failed before.
     pub failed: u64,
 }
 
-fn read(row: &Row) -> Result<Errand> {
-    Ok(Errand {
+fn read(row: &Row) -> Result<SyncTask> {
+    Ok(SyncTask {
         kind: row.get("kind")?,
         subject: row.get("subject")?,
         version: row.get("version")?,
@@ -39,15 +39,15 @@ fn read(row: &Row) -> Result<Errand> {
 }
 
 impl Store {
-    pub async fn plan_errands(&self, project: ProjectId, mut errands: Vec<Errand>) -> Result<()> {
-        if errands.is_empty() {
+    pub async fn plan_tasks(&self, project: ProjectId, mut tasks: Vec<SyncTask>) -> Result<()> {
+        if tasks.is_empty() {
             return Ok(());
         }
         // Postgres refuses to update one row twice in a statement.
-        errands.sort_by(|a, b| {
+        tasks.sort_by(|a, b| {
             (&a.kind, &a.subject, b.urgency).cmp(&(&b.kind, &b.subject, a.urgency))
         });
-        errands.dedup_by(|a, b| (&a.kind, &a.subject) == (&b.kind, &b.subject));
+        tasks.dedup_by(|a, b| (&a.kind, &a.subject) == (&b.kind, &b.subject));
         let on_conflict = "ON CONFLICT (project_id, kind, subject) DO UPDATE
                            SET version = excluded.version, body = excluded.body, urgency = excluded.urgency,
                                done_at = NULL, error = NULL, not_before = 0
@@ -57,8 +57,8 @@ impl Store {
         db.insert(
             table,
             on_conflict,
-            &errands,
-            |Errand { kind, subject, version, body, urgency, .. }| {
+            &tasks,
+            |SyncTask { kind, subject, version, body, urgency, .. }| {
                 let project = Value::Integer(Some(project.0));
                 [
                     project,
@@ -74,42 +74,34 @@ impl Store {
         db.commit().await
     }
 
-    pub async fn next_errand(&self, project: ProjectId, now: Time) -> Result<Option<Errand>> {
+    pub async fn next_task(&self, project: ProjectId, now: Time) -> Result<Option<SyncTask>> {
         let sql = "SELECT * FROM forge_errands WHERE project_id = $1 AND done_at IS NULL AND not_before <= $2
                    ORDER BY urgency DESC LIMIT 1";
         self.pools.reader().optional(sql, args![project, now], read).await
     }
 
     /// An errand whose subject has changed meanwhile stays to be done.
-    pub async fn finish_errand(
-        &self,
-        project: ProjectId,
-        errand: &Errand,
-        now: Time,
-    ) -> Result<()> {
+    pub async fn finish_task(&self, project: ProjectId, task: &SyncTask, now: Time) -> Result<()> {
         let sql = "UPDATE forge_errands SET done_at = $5, error = NULL
                    WHERE project_id = $1 AND kind = $2 AND subject = $3 AND version = $4";
         self.pools
-            .write(sql, args![project, errand.kind, errand.subject, errand.version, now])
+            .write(sql, args![project, task.kind, task.subject, task.version, now])
             .await
             .map(drop)
     }
 
-    pub async fn postpone_errand(
+    pub async fn postpone_task(
         &self,
         project: ProjectId,
-        errand: &Errand,
+        task: &SyncTask,
         error: Option<&str>,
         until: Time,
     ) -> Result<()> {
         let sql = "UPDATE forge_errands SET error = $4, not_before = $5 WHERE project_id = $1 AND kind = $2 AND subject = $3";
-        self.pools
-            .write(sql, args![project, errand.kind, errand.subject, error, until])
-            .await
-            .map(drop)
+        self.pools.write(sql, args![project, task.kind, task.subject, error, until]).await.map(drop)
     }
 
-    pub async fn stop_postponing_errands(&self, project: ProjectId) -> Result<()> {
+    pub async fn stop_postponing_tasks(&self, project: ProjectId) -> Result<()> {
         let sql =
             "UPDATE forge_errands SET not_before = 0 WHERE project_id = $1 AND done_at IS NULL";
         self.pools.write(sql, args![project]).await.map(drop)
@@ -153,23 +145,23 @@ impl Store {
         self.pools.write(sql, args![project, file, now]).await.map(drop)
     }
 
-    pub async fn errand_counts(&self, project: ProjectId) -> Result<ErrandCounts> {
+    pub async fn task_counts(&self, project: ProjectId) -> Result<SyncTaskCounts> {
         let sql = "SELECT COUNT(*) AS to_do, COUNT(error) AS failed FROM forge_errands WHERE project_id = $1 AND done_at IS NULL";
         let read =
-            |row: &Row| Ok(ErrandCounts { to_do: row.get("to_do")?, failed: row.get("failed")? });
+            |row: &Row| Ok(SyncTaskCounts { to_do: row.get("to_do")?, failed: row.get("failed")? });
         self.pools.reader().one(sql, args![project], read).await
     }
 
-    pub async fn errands_to_do_about(
+    pub async fn tasks_to_do_about(
         &self,
         project: ProjectId,
         commit: &Sha,
-    ) -> Result<Vec<Errand>> {
+    ) -> Result<Vec<SyncTask>> {
         let sql = "SELECT * FROM forge_errands WHERE project_id = $1 AND done_at IS NULL AND body LIKE $2";
         self.pools.reader().all(sql, args![project, format!("%{commit}%")], read).await
     }
 
-    pub async fn failed_errands(&self, project: ProjectId, limit: u32) -> Result<Vec<Errand>> {
+    pub async fn failed_tasks(&self, project: ProjectId, limit: u32) -> Result<Vec<SyncTask>> {
         let sql = "SELECT * FROM forge_errands WHERE project_id = $1 AND done_at IS NULL AND error IS NOT NULL
                    ORDER BY urgency DESC LIMIT $2";
         self.pools.reader().all(sql, args![project, limit], read).await

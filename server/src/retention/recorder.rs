@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use steady_core::analysis::past::PastRegression;
-use steady_core::analysis::trends::{Trouble, job_days, test_days};
-use steady_core::analysis::{Breakage, Findings, Subject};
+use steady_core::analysis::trends::{TestTotals, job_days, test_days};
+use steady_core::analysis::{Analysis, Breakage, Subject};
 use steady_core::digest::Digest;
 use steady_core::model::ids::{ProjectId, TestId};
 use steady_core::model::test::Test;
@@ -15,40 +15,41 @@ use steady_store::{DayRecord, Result, Store};
 use super::bad_periods;
 
 /// For each day and branch, so that one commit which breaks everything takes little room.
-const MOST_TESTS: usize = 2000;
-const MOST_REGRESSIONS: usize = 500;
+const MAX_TESTS: usize = 2000;
+const MAX_REGRESSIONS: usize = 500;
 
-pub struct Chronicle<'a> {
+pub struct DayRecorder<'a> {
     store: &'a Store,
     project: ProjectId,
-    findings: &'a Findings,
+    analysis: &'a Analysis,
     /// The tests that have a breakage.
     broken: HashMap<TestId, Test>,
     broken_by_key: HashMap<Digest, TestId>,
 }
 
-impl<'a> Chronicle<'a> {
-    pub async fn new(store: &'a Store, project: ProjectId, findings: &'a Findings) -> Result<Self> {
-        let records = (0..findings.trunks().len()).flat_map(|branch| findings.records(branch));
+impl<'a> DayRecorder<'a> {
+    pub async fn new(store: &'a Store, project: ProjectId, analysis: &'a Analysis) -> Result<Self> {
+        let records =
+            (0..analysis.tracked_branches().len()).flat_map(|branch| analysis.records(branch));
         let ids: Vec<TestId> = records
             .filter(|(_, record)| record.jobs.iter().any(|lane| !lane.breakages.is_empty()))
             .filter_map(|(subject, _)| subject.test())
             .collect();
         let broken = store.tests_by_id(project, &ids).await?;
         let broken_by_key = broken.values().map(|test| (test.key(), test.id)).collect();
-        Ok(Self { store, project, findings, broken, broken_by_key })
+        Ok(Self { store, project, analysis, broken, broken_by_key })
     }
 
     pub async fn records(&self, days: &[i64]) -> Result<BTreeMap<i64, DayRecord>> {
         let mut records = BTreeMap::from_iter(days.iter().map(|&day| (day, DayRecord::default())));
-        for (branch, trunk) in self.findings.trunks().iter().enumerate() {
-            let (jobs, regressions) = (job_days(self.findings, branch), self.regressions(branch));
+        for (branch, tracked_branch) in self.analysis.tracked_branches().iter().enumerate() {
+            let (jobs, regressions) = (job_days(self.analysis, branch), self.regressions(branch));
             let mut troubled = self.troubled_tests(branch);
             for (&day, record) in &mut records {
                 let jobs = jobs.iter().filter(|((of, _), _)| *of == day);
-                record
-                    .jobs
-                    .extend(jobs.map(|(&(_, job), &tally)| (trunk.name.clone(), job, tally)));
+                record.jobs.extend(
+                    jobs.map(|(&(_, job), &totals)| (tracked_branch.name.clone(), job, totals)),
+                );
                 let begun = regressions.iter().filter(|past| past.broke_at.day() == day);
                 record.regressions.extend(begun.cloned());
 
@@ -56,11 +57,11 @@ impl<'a> Chronicle<'a> {
                 let ids = Vec::from_iter(worst.iter().map(|&(_, test)| test));
                 let tests = self.store.tests_by_id(self.project, &ids).await?;
                 record.tests.extend(worst.into_iter().filter_map(|(trouble, test)| {
-                    Some((trunk.name.clone(), tests.get(&test)?.key(), trouble))
+                    Some((tracked_branch.name.clone(), tests.get(&test)?.key(), trouble))
                 }));
             }
         }
-        for period in bad_periods::all(self.findings) {
+        for period in bad_periods::all(self.analysis) {
             if let Some(record) = records.get_mut(&period.began_at.day()) {
                 record.bad_periods.push(period);
             }
@@ -69,17 +70,17 @@ impl<'a> Chronicle<'a> {
     }
 
     /// Each day's tests, those that flaked most first.
-    fn troubled_tests(&self, branch: usize) -> BTreeMap<i64, Vec<(Trouble, TestId)>> {
+    fn troubled_tests(&self, branch: usize) -> BTreeMap<i64, Vec<(TestTotals, TestId)>> {
         let mut days = BTreeMap::<_, Vec<_>>::new();
-        for (subject, record) in self.findings.records(branch) {
+        for (subject, record) in self.analysis.records(branch) {
             let Some(test) = subject.test() else { continue };
-            for (day, trouble) in test_days(self.findings, record) {
+            for (day, trouble) in test_days(self.analysis, record) {
                 days.entry(day).or_default().push((trouble, test));
             }
         }
         for tests in days.values_mut() {
             tests.sort_unstable_by_key(|&(trouble, test)| (Reverse(trouble), test));
-            tests.truncate(MOST_TESTS);
+            tests.truncate(MAX_TESTS);
         }
         days
     }
@@ -88,17 +89,17 @@ impl<'a> Chronicle<'a> {
         let mut per_day = HashMap::<i64, usize>::new();
         let mut all = Vec::new();
         for found in
-            self.findings.regressions(branch).iter().filter(|found| !found.breakage.is_remembered)
+            self.analysis.regressions(branch).iter().filter(|found| !found.breakage.is_remembered)
         {
             let Some((broke_at, last_failed_at)) = self.span(found.breakage) else { continue };
             let count = per_day.entry(broke_at.day()).or_default();
             *count += 1;
-            if *count > MOST_REGRESSIONS {
+            if *count > MAX_REGRESSIONS {
                 continue;
             }
             let test = found.subject.test().and_then(|test| self.broken.get(&test));
             all.push(PastRegression {
-                branch: self.findings.trunks()[branch].name.clone(),
+                branch: self.analysis.tracked_branches()[branch].name.clone(),
                 job: found.lane.job,
                 suite: test.map(|test| test.suite.clone()),
                 name: test.map(|test| test.name.clone()),
@@ -109,7 +110,7 @@ impl<'a> Chronicle<'a> {
                 broke_at,
                 last_failed_at,
                 fixed_by: found.fixed_by.map(|commit| commit.sha.clone()),
-                fixed_at: found.breakage.end.map(|(_, run)| self.findings.run(run).at),
+                fixed_at: found.breakage.end.map(|(_, run)| self.analysis.run(run).at),
             });
         }
         all
@@ -117,7 +118,7 @@ impl<'a> Chronicle<'a> {
 
     /// When its first and last failed runs started.
     fn span(&self, breakage: &Breakage) -> Option<(Time, Time)> {
-        let times = || breakage.runs.iter().map(|&run| self.findings.run(run).at);
+        let times = || breakage.runs.iter().map(|&run| self.analysis.run(run).at);
         times().min().zip(times().max())
     }
 
@@ -127,7 +128,7 @@ impl<'a> Chronicle<'a> {
         let before = past.clone();
         past.last_failed_at = last_failed_at;
         if let Some((_, run)) = breakage.end {
-            let fix = &self.findings.runs()[run];
+            let fix = &self.analysis.runs()[run];
             (past.fixed_by, past.fixed_at) = (Some(fix.commit.sha.clone()), Some(fix.run().at));
         }
         *past != before
@@ -135,17 +136,17 @@ impl<'a> Chronicle<'a> {
 
     /// The breakage that holds an open regression's last known failure, and its own last.
     fn sequel(&self, past: &PastRegression) -> Option<(&Breakage, Time)> {
-        if past.fixed_by.is_some() || past.last_failed_at < self.findings.ledger.start {
+        if past.fixed_by.is_some() || past.last_failed_at < self.analysis.history_window.start {
             return None;
         }
-        let branch = self.findings.tracked(&past.branch)?;
+        let branch = self.analysis.tracked(&past.branch)?;
         let records = match past.test() {
             Some(test) => {
                 let test = self.broken_by_key.get(&test.key())?;
-                vec![self.findings.failed_record(branch, Subject::Test(*test))?]
+                vec![self.analysis.failed_record(branch, Subject::Test(*test))?]
             }
             None => {
-                let all = self.findings.records(branch);
+                let all = self.analysis.records(branch);
                 all.filter(|(subject, _)| subject.test().is_none())
                     .map(|(_, record)| record)
                     .collect()

@@ -19,13 +19,13 @@ use super::clients::Client;
 const EARNED_PER_BYTE: Duration = Duration::from_millis(1);
 
 /// Waiting uses it up, and progress earns it back.
-struct Patience {
+struct Timeout {
     most: Duration,
     left: Duration,
     waiting: Option<Pin<Box<Sleep>>>,
 }
 
-impl Patience {
+impl Timeout {
     fn new(most: Duration) -> Self {
         Self { most, left: most, waiting: None }
     }
@@ -53,18 +53,18 @@ impl Patience {
 }
 
 /// A request's body.
-pub struct Impatient {
+pub struct TimedBody {
     inner: Incoming,
-    patience: Patience,
+    timeout: Timeout,
 }
 
-impl Impatient {
+impl TimedBody {
     pub fn new(inner: Incoming, most: Duration) -> Self {
-        Self { inner, patience: Patience::new(most) }
+        Self { inner, timeout: Timeout::new(most) }
     }
 }
 
-impl Body for Impatient {
+impl Body for TimedBody {
     type Data = Bytes;
     type Error = BoxError;
 
@@ -73,7 +73,7 @@ impl Body for Impatient {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let polled = Pin::new(&mut self.inner).poll_frame(context);
-        let frame = ready!(self.patience.watch(context, polled, |frame| match frame {
+        let frame = ready!(self.timeout.watch(context, polled, |frame| match frame {
             Some(Ok(frame)) => frame.data_ref().map_or(0, Bytes::len),
             _ => 0,
         }))?;
@@ -92,7 +92,7 @@ impl Body for Impatient {
 /// A connection, which is impatient as it is written to.
 pub struct Socket {
     inner: TcpStream,
-    patience: Patience,
+    timeout: Timeout,
     client: Arc<Client>,
     /// Held while the client is not reading.
     unread: Option<Share>,
@@ -100,7 +100,7 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(inner: TcpStream, most: Duration, client: Arc<Client>) -> Self {
-        Self { inner, patience: Patience::new(most), client, unread: None }
+        Self { inner, timeout: Timeout::new(most), client, unread: None }
     }
 }
 
@@ -135,7 +135,7 @@ impl AsyncWrite for Socket {
                 self.unread.take().or_else(|| Some(self.client.count_as_not_reading()))
             }
         };
-        self.patience.watch(context, polled, |written| *written.as_ref().unwrap_or(&0))?
+        self.timeout.watch(context, polled, |written| *written.as_ref().unwrap_or(&0))?
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -13,11 +13,11 @@ use crate::model::enums::Verdict;
 use crate::parse::junit::{Case, FailedTry, FailureText};
 use crate::text::{clean_name, clean_text, shorten};
 
-const MOST_FAULTS: usize = 20;
-const MOST_TRIES: usize = 10;
+const MAX_FAULTS: usize = 20;
+const MAX_TRIES: usize = 10;
 const MESSAGE_BYTES: usize = 1024;
 /// Past this much text in one log, failures keep only their messages.
-const MOST_TRACE_BYTES: usize = 32 * 1024 * 1024;
+const MAX_TRACE_BYTES: usize = 32 * 1024 * 1024;
 
 /// A test that the log has mentioned.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -45,17 +45,17 @@ pub fn short_message(text: &str) -> String {
 /// How one invocation's own summary compares with the tests it named.
 pub struct Ending {
     pub runner: &'static str,
-    pub summary: Option<Tally>,
-    pub named: Tally,
+    pub summary: Option<SummaryCounts>,
+    pub named: SummaryCounts,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct SummaryCounts {
     pub passed: u32,
     pub failed: u32,
 }
 
-impl Tally {
+impl SummaryCounts {
     pub fn add(&mut self, verdict: Verdict, count: u32) {
         match verdict {
             Verdict::Passed | Verdict::Flaky => self.passed = self.passed.saturating_add(count),
@@ -65,15 +65,15 @@ impl Tally {
     }
 }
 
-struct Entry {
+struct LoggedTest {
     case: Case,
     /// Over the invocations that have ended. A test that never gets one is left out.
     verdict: Option<Verdict>,
 }
 
 #[derive(Default)]
-pub struct Findings {
-    entries: Vec<Entry>,
+pub struct LogResults {
+    entries: Vec<LoggedTest>,
     by_key: HashMap<Digest, Test>,
     /// The verdicts of the invocation being read.
     verdicts: HashMap<Test, Verdict>,
@@ -83,7 +83,7 @@ pub struct Findings {
     log: Log,
 }
 
-impl Findings {
+impl LogResults {
     pub fn test(&mut self, suite: &str, name: &str) -> Test {
         let suite = clean_name(suite);
         if *self.last_suite != *suite {
@@ -91,7 +91,7 @@ impl Findings {
         }
         let case = Case::new(self.last_suite.clone(), &clean_name(name), Verdict::Skipped, None);
         *self.by_key.entry(case.key).or_insert_with(|| {
-            self.entries.push(Entry { case, verdict: None });
+            self.entries.push(LoggedTest { case, verdict: None });
             Test(self.entries.len() - 1)
         })
     }
@@ -119,10 +119,10 @@ impl Findings {
     /// Keeps the text of a failed try. The verdict is the caller's to give.
     pub fn explain(&mut self, test: Test, failure: Failure) {
         let tries = &mut self.entries[test.0].case.failed_tries;
-        if tries.len() >= MOST_TRIES {
+        if tries.len() >= MAX_TRIES {
             return;
         }
-        let has_room = self.trace_bytes < MOST_TRACE_BYTES;
+        let has_room = self.trace_bytes < MAX_TRACE_BYTES;
         let text = FailureText {
             kind: clean_name(&failure.kind).into_owned(),
             message: clean_text(&failure.message, MESSAGE_BYTES),
@@ -139,7 +139,7 @@ impl Findings {
 
     pub fn fault(&mut self, sentence: &str) {
         let sentence = shorten(&clean_name(sentence), 300);
-        if self.log.faults.len() < MOST_FAULTS && !self.log.faults.contains(&sentence) {
+        if self.log.faults.len() < MAX_FAULTS && !self.log.faults.contains(&sentence) {
             self.log.faults.push(sentence);
         }
     }
@@ -149,8 +149,8 @@ impl Findings {
     }
 
     /// The tests with a verdict in this invocation.
-    pub fn named(&self) -> Tally {
-        let mut named = Tally::default();
+    pub fn named(&self) -> SummaryCounts {
+        let mut named = SummaryCounts::default();
         self.verdicts.values().for_each(|&verdict| named.add(verdict, 1));
         named
     }
@@ -160,7 +160,7 @@ impl Findings {
             let entry = &mut self.entries[test.0];
             entry.verdict = entry.verdict.max(Some(verdict));
         }
-        let Some(Tally { passed, failed }) = summary else {
+        let Some(SummaryCounts { passed, failed }) = summary else {
             self.log.unfinished = true;
             self.log.failures_only |= named.passed == 0;
             return;
@@ -187,7 +187,7 @@ impl Findings {
     }
 
     pub fn into_log(self) -> Log {
-        let cases = self.entries.into_iter().filter_map(|Entry { mut case, verdict }| {
+        let cases = self.entries.into_iter().filter_map(|LoggedTest { mut case, verdict }| {
             case.verdict = verdict?;
             if case.verdict < Verdict::Flaky {
                 case.failed_tries.clear();

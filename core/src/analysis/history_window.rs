@@ -24,7 +24,7 @@ pub type TestSet = RoaringBitmap;
 
 /// A result with a failed try.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Row {
+pub struct FailedResult {
     pub test: TestId,
     /// Of the try that speaks for the others, as is `text`.
     pub signature: Signature,
@@ -45,7 +45,7 @@ pub struct Row {
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct RunSummary {
     pub run: Run,
     /// The job that it was sent as. The run's own is another if the job was renamed.
     pub sent_job: JobId,
@@ -56,13 +56,13 @@ pub struct Entry {
     pub skipped: Arc<TestSet>,
     pub xfailed: Arc<TestSet>,
     /// In order of test.
-    pub rows: Vec<Row>,
+    pub failed_results: Vec<FailedResult>,
 }
 
-impl Entry {
+impl RunSummary {
     pub fn shows_a_machine_fault(&self) -> bool {
         self.run.diagnosis.as_ref().is_some_and(|found| found.machine_fault().is_some())
-            || self.rows.iter().any(|row| row.machine_fault.is_some())
+            || self.failed_results.iter().any(|result| result.machine_fault.is_some())
     }
 
     pub fn verdict(&self, test: TestId) -> Option<Verdict> {
@@ -71,46 +71,55 @@ impl Entry {
             (&self.skipped, Verdict::Skipped),
             (&self.xfailed, Verdict::Xfailed),
         ];
-        match self.row(test) {
-            Some(row) => Some(if row.hard { Verdict::Failed } else { Verdict::Flaky }),
+        match self.result(test) {
+            Some(result) => Some(if result.hard { Verdict::Failed } else { Verdict::Flaky }),
             None => {
                 sets.into_iter().find(|(set, _)| set.contains(test.0)).map(|(_, verdict)| verdict)
             }
         }
     }
 
-    pub fn row(&self, test: TestId) -> Option<&Row> {
-        Some(&self.rows[self.rows.binary_search_by_key(&test, |row| row.test).ok()?])
+    pub fn result(&self, test: TestId) -> Option<&FailedResult> {
+        Some(
+            &self.failed_results
+                [self.failed_results.binary_search_by_key(&test, |result| result.test).ok()?],
+        )
     }
 }
 
 /// A commit with all its runs.
 #[derive(Clone, Debug)]
-pub struct Folio {
+pub struct CommitRuns {
     pub commit: Arc<Commit>,
-    pub entries: Vec<Arc<Entry>>,
+    pub summaries: Vec<Arc<RunSummary>>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Ledger {
+pub struct HistoryWindow {
     /// Earlier runs are not judged.
     pub start: Time,
-    pub folios: HashMap<CommitId, Folio>,
+    pub by_commit: HashMap<CommitId, CommitRuns>,
     sets: HashMap<[u64; 2], Arc<TestSet>>,
 }
 
-impl Ledger {
+impl HistoryWindow {
     pub fn window_start(latest_run_at: Time) -> Time {
         latest_run_at.plus_ms(-(WINDOW_DAYS as i64) * DAY_MS)
     }
 
-    pub fn entry(&mut self, run: Run, revision: i64, results: &ResultSet, rows: Vec<Row>) -> Entry {
+    pub fn summarise(
+        &mut self,
+        run: Run,
+        revision: i64,
+        results: &ResultSet,
+        failed_results: Vec<FailedResult>,
+    ) -> RunSummary {
         let mut ids = [const { Vec::new() }; 3];
         for (test, result) in results.iter() {
             ids[result.verdict().min(Verdict::Passed) as usize].push(test.0);
         }
         let [skipped, xfailed, ran] = ids.map(|ids| self.share(&ids));
-        Entry { sent_job: run.job, run, revision, ran, skipped, xfailed, rows }
+        RunSummary { sent_job: run.job, run, revision, ran, skipped, xfailed, failed_results }
     }
 
     fn share(&mut self, sorted: &[u32]) -> Arc<TestSet> {
@@ -126,12 +135,13 @@ impl Ledger {
     /// Forgets the commits that have left the window.
     pub fn start_at(&mut self, start: Time) {
         self.start = start;
-        self.folios.retain(|_, folio| {
-            folio.commit.sort_at >= start || folio.entries.iter().any(|entry| entry.run.at >= start)
+        self.by_commit.retain(|_, commit_runs| {
+            commit_runs.commit.sort_at >= start
+                || commit_runs.summaries.iter().any(|summary| summary.run.at >= start)
         });
-        let entries = self.folios.values().flat_map(|folio| &folio.entries);
-        let used: HashSet<_> = entries
-            .flat_map(|entry| [&entry.ran, &entry.skipped, &entry.xfailed].map(Arc::as_ptr))
+        let summaries = self.by_commit.values().flat_map(|commit_runs| &commit_runs.summaries);
+        let used: HashSet<_> = summaries
+            .flat_map(|summary| [&summary.ran, &summary.skipped, &summary.xfailed].map(Arc::as_ptr))
             .collect();
         self.sets.retain(|_, set| used.contains(&Arc::as_ptr(set)));
     }

@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Trust;
-use super::field::{Field, Ix, Lane, Origin, Placed, Position};
-use super::ledger::TestSet;
+use super::history_window::TestSet;
+use super::run_index::{IndexedRun, Lane, Origin, Position, RunIdx, RunIndex};
 use crate::model::ids::TestId;
 
-pub const EVERYWHERE: RangeInclusive<Position> = Position::MIN..=Position::MAX;
+pub const ALL_POSITIONS: RangeInclusive<Position> = Position::MIN..=Position::MAX;
 
 /// Which of the field's sets hold a test, as one bit each.
 #[derive(PartialEq, Eq, Hash)]
@@ -32,50 +32,54 @@ impl Membership {
 pub struct LaneRuns {
     pub lane: Lane,
     /// Those that are evidence, by position and then by time.
-    pub all: Vec<(Position, Ix)>,
+    pub all: Vec<(Position, RunIdx)>,
     /// Of these, the branch's own.
-    pub main: Vec<(Position, Ix)>,
+    pub main: Vec<(Position, RunIdx)>,
     /// With those of forks.
-    by_origin: Vec<(Origin, Ix)>,
+    by_origin: Vec<(Origin, RunIdx)>,
 }
 
 /// In order of lane.
 #[derive(Debug, Default)]
-pub struct Presence(pub Vec<LaneRuns>);
+pub struct TrustedRuns(pub Vec<LaneRuns>);
 
-impl Presence {
+impl TrustedRuns {
     /// A void run is among them: only the tests that it lost have no result there.
-    pub fn of_branch(field: &Field, trust: &[Trust], branch: usize) -> Self {
-        let runs = (0..field.runs.len()).filter(|&run| field.runs[run].branch == branch);
-        Self::of(field, runs.filter(|&run| !matches!(trust[run], Trust::Suspect(_))))
+    pub fn of_branch(run_index: &RunIndex, trust: &[Trust], branch: usize) -> Self {
+        let runs = (0..run_index.runs.len()).filter(|&run| run_index.runs[run].branch == branch);
+        Self::of(run_index, runs.filter(|&run| !matches!(trust[run], Trust::Suspect(_))))
     }
 
-    pub fn of(field: &Field, runs: impl Iterator<Item = Ix>) -> Self {
-        let mut runs: Vec<Ix> = runs.collect();
-        runs.sort_by_key(|&run| (field.runs[run].lane, field.runs[run].position, run));
-        let lane = |runs: &[Ix]| {
-            let placed = || runs.iter().map(|&run| (&field.runs[run], run));
-            let positions = |wanted: fn(&Placed) -> bool| {
-                placed()
-                    .filter(|(placed, _)| wanted(placed))
-                    .map(|(placed, run)| (placed.position, run))
+    pub fn of(run_index: &RunIndex, runs: impl Iterator<Item = RunIdx>) -> Self {
+        let mut runs: Vec<RunIdx> = runs.collect();
+        runs.sort_by_key(|&run| (run_index.runs[run].lane, run_index.runs[run].position, run));
+        let lane = |runs: &[RunIdx]| {
+            let indexed = || runs.iter().map(|&run| (&run_index.runs[run], run));
+            let positions = |wanted: fn(&IndexedRun) -> bool| {
+                indexed()
+                    .filter(|(indexed, _)| wanted(indexed))
+                    .map(|(indexed, run)| (indexed.position, run))
                     .collect()
             };
             let mut by_origin: Vec<_> =
-                placed().map(|(placed, run)| (placed.origin, run)).collect();
+                indexed().map(|(indexed, run)| (indexed.origin, run)).collect();
             by_origin.sort_unstable();
             LaneRuns {
-                lane: field.runs[runs[0]].lane,
-                all: positions(|placed| placed.is_evidence()),
-                main: positions(|placed| placed.on_main()),
+                lane: run_index.runs[runs[0]].lane,
+                all: positions(|indexed| indexed.is_evidence()),
+                main: positions(|indexed| indexed.on_main()),
                 by_origin,
             }
         };
-        Self(runs.chunk_by(|&a, &b| field.runs[a].lane == field.runs[b].lane).map(lane).collect())
+        Self(
+            runs.chunk_by(|&a, &b| run_index.runs[a].lane == run_index.runs[b].lane)
+                .map(lane)
+                .collect(),
+        )
     }
 
-    pub fn narrowed(&self, has: impl Fn(Ix) -> bool) -> Self {
-        fn kept<T: Copy>(runs: &[(T, Ix)], has: impl Fn(Ix) -> bool) -> Vec<(T, Ix)> {
+    pub fn narrowed(&self, has: impl Fn(RunIdx) -> bool) -> Self {
+        fn kept<T: Copy>(runs: &[(T, RunIdx)], has: impl Fn(RunIdx) -> bool) -> Vec<(T, RunIdx)> {
             runs.iter().copied().filter(|&(_, run)| has(run)).collect()
         }
         let lanes = self.0.iter().map(|runs| LaneRuns {
@@ -88,13 +92,13 @@ impl Presence {
     }
 
     /// The runs of a run's change in its lane, oldest first.
-    pub fn of_change(&self, placed: &Placed) -> impl Iterator<Item = Ix> {
-        let found = self.0.binary_search_by_key(&placed.lane, |runs| runs.lane);
-        found.into_iter().flat_map(|index| self.0[index].of(placed.origin))
+    pub fn of_change(&self, indexed: &IndexedRun) -> impl Iterator<Item = RunIdx> {
+        let found = self.0.binary_search_by_key(&indexed.lane, |runs| runs.lane);
+        found.into_iter().flat_map(|index| self.0[index].of(indexed.origin))
     }
 
     /// Empty for a lane that has not run.
-    pub fn main_in(&self, lane: Lane, range: RangeInclusive<Position>) -> &[(Position, Ix)] {
+    pub fn main_in(&self, lane: Lane, range: RangeInclusive<Position>) -> &[(Position, RunIdx)] {
         let found = self.0.binary_search_by_key(&lane, |runs| runs.lane);
         found.map_or(&[], |index| self.0[index].main_in(range))
     }
@@ -102,15 +106,15 @@ impl Presence {
 
 impl LaneRuns {
     /// Oldest first.
-    pub fn of(&self, origin: Origin) -> impl DoubleEndedIterator<Item = Ix> + Clone + '_ {
+    pub fn of(&self, origin: Origin) -> impl DoubleEndedIterator<Item = RunIdx> + Clone + '_ {
         within(&self.by_origin, &(origin..=origin), |run| run.0).iter().map(|&(_, run)| run)
     }
 
-    pub fn main_in(&self, range: RangeInclusive<Position>) -> &[(Position, Ix)] {
+    pub fn main_in(&self, range: RangeInclusive<Position>) -> &[(Position, RunIdx)] {
         within(&self.main, &range, |run| run.0)
     }
 
-    pub fn all_in(&self, range: &RangeInclusive<Position>) -> &[(Position, Ix)] {
+    pub fn all_in(&self, range: &RangeInclusive<Position>) -> &[(Position, RunIdx)] {
         within(&self.all, range, |run| run.0)
     }
 }

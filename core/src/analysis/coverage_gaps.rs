@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::coverage::is_overdue;
-use super::{Findings, Ix, Lane, Position, TestSet};
+use super::{Analysis, Lane, Position, RunIdx, TestSet};
 use crate::derive::job_name;
 use crate::model::enums::{DeviceOrigin, RunState};
 use crate::model::ids::JobId;
 use crate::model::job_result::missing_shards;
 use crate::model::run::Run;
 use crate::model::target::Target;
-use crate::model::target_coverage::Testedness;
+use crate::model::target_coverage::TargetCoverage;
 use crate::model::time::{DAY_MS, Time};
 use crate::model::{devices, target_coverage};
 use crate::text::format::{count, count_and_verb, duration, number};
 
-const FEWEST_MISSED: usize = 3;
+const MIN_MISSED: usize = 3;
 /// So many missed commits are no longer a slow runner, however quickly they came.
 const MISSED_IN_ANY_TIME: usize = 10;
 const STUCK_FOR_MS: i64 = 3 * DAY_MS;
-const FEWEST_LOST: u64 = 3;
+const MIN_LOST: u64 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Dimming {
+pub enum GapKind {
     Silent { commits: usize },
     BuiltOnly { commits: usize },
     NoRunner { runs: usize, seconds: f64 },
@@ -33,15 +33,15 @@ pub enum Dimming {
 }
 
 #[derive(Clone, Debug)]
-pub struct Dark<'a> {
+pub struct CoverageGap<'a> {
     pub target: &'a Target,
-    pub how: Dimming,
+    pub how: GapKind,
     /// The run that shows it, such as the last before a silence.
-    pub run: Ix,
+    pub run: RunIdx,
     pub since: Time,
 }
 
-impl Dimming {
+impl GapKind {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Silent { .. } => "silent",
@@ -77,7 +77,7 @@ impl Dimming {
     }
 }
 
-impl fmt::Display for Dimming {
+impl fmt::Display for GapKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Silent { commits } => {
@@ -111,29 +111,27 @@ impl fmt::Display for Dimming {
     }
 }
 
-impl Findings {
-    /// A run is taken to be stuck, or missed, once it has waited for `patience_ms`.
-    pub fn darkness(&self, branch: usize, now: Time, patience_ms: i64) -> Vec<Dark<'_>> {
-        let mut targets = BTreeMap::<&Target, BTreeMap<Position, Vec<Ix>>>::new();
-        let mut latest = BTreeMap::<JobId, Ix>::new();
-        let mut queued = BTreeMap::<JobId, Vec<Ix>>::new();
-        for (index, placed) in
-            self.runs().iter().enumerate().filter(|(_, placed)| placed.is_evidence())
+impl Analysis {
+    /// A run is taken to be stuck, or missed, once it has waited for `wait_ms`.
+    pub fn coverage_gaps(&self, branch: usize, now: Time, wait_ms: i64) -> Vec<CoverageGap<'_>> {
+        let mut targets = BTreeMap::<&Target, BTreeMap<Position, Vec<RunIdx>>>::new();
+        let mut latest = BTreeMap::<JobId, RunIdx>::new();
+        let mut queued = BTreeMap::<JobId, Vec<RunIdx>>::new();
+        for (index, indexed) in
+            self.runs().iter().enumerate().filter(|(_, indexed)| indexed.is_evidence())
         {
-            let run = placed.run();
-            if run.state == RunState::Queued
-                && run.standing.latest
-                && run.at.plus_ms(patience_ms) < now
+            let run = indexed.run();
+            if run.state == RunState::Queued && run.standing.latest && run.at.plus_ms(wait_ms) < now
             {
                 queued.entry(run.job).or_default().push(index);
             } else if run.is_decided() || run.state == RunState::Running {
                 queued.remove(&run.job);
             }
-            if placed.on_main() && placed.branch == branch {
+            if indexed.on_main() && indexed.branch == branch {
                 targets
                     .entry(&self.jobs[run.job].target)
                     .or_default()
-                    .entry(placed.position)
+                    .entry(indexed.position)
                     .or_default()
                     .push(index);
                 latest.extend(run.has_report.then_some((run.job, index)));
@@ -141,25 +139,25 @@ impl Findings {
         }
         // One old run that waits for ever is likelier a lost delivery, or a job that was renamed.
         let lately =
-            self.runs().last().map_or(now, |placed| placed.run().at.plus_ms(-STUCK_FOR_MS));
+            self.runs().last().map_or(now, |indexed| indexed.run().at.plus_ms(-STUCK_FOR_MS));
         queued.retain(|_, runs| runs.last().is_some_and(|&run| self.run(run).at >= lately));
-        let mut stuck = BTreeMap::<&Target, Vec<Ix>>::new();
+        let mut stuck = BTreeMap::<&Target, Vec<RunIdx>>::new();
         queued
             .into_iter()
             .for_each(|(job, runs)| stuck.entry(&self.jobs[job].target).or_default().extend(runs));
         let stuck = stuck.into_iter().filter_map(|(target, runs)| {
             let run = *runs.iter().min()?;
             let since = self.run(run).at;
-            Some(Dark {
+            Some(CoverageGap {
                 target,
-                how: Dimming::NoRunner { runs: runs.len(), seconds: now.seconds_since(since) },
+                how: GapKind::NoRunner { runs: runs.len(), seconds: now.seconds_since(since) },
                 run,
                 since,
             })
         });
         let named = targets.iter().filter(|(target, _)| !target.is_blank());
-        let mut found: Vec<Dark<'_>> = named
-            .filter_map(|(target, commits)| self.stopped(branch, target, commits, patience_ms))
+        let mut found: Vec<CoverageGap<'_>> = named
+            .filter_map(|(target, commits)| self.stopped(branch, target, commits, wait_ms))
             .chain(stuck)
             .collect();
         found.extend(self.lanes(branch).filter_map(|(lane, runs)| self.shrunk(branch, lane, runs)));
@@ -172,30 +170,29 @@ impl Findings {
         &self,
         branch: usize,
         target: &'a Target,
-        commits: &BTreeMap<Position, Vec<Ix>>,
-        patience_ms: i64,
-    ) -> Option<Dark<'a>> {
+        commits: &BTreeMap<Position, Vec<RunIdx>>,
+        wait_ms: i64,
+    ) -> Option<CoverageGap<'a>> {
         let latest = self.runs().last()?.run().at;
-        let has_hung = |run: &&Run| {
-            run.state == RunState::Running && run.active_at.plus_ms(patience_ms) < latest
-        };
-        let state = |runs: &[Ix]| {
+        let has_hung =
+            |run: &&Run| run.state == RunState::Running && run.active_at.plus_ms(wait_ms) < latest;
+        let state = |runs: &[RunIdx]| {
             target_coverage::of(runs.iter().map(|&run| self.run(run)).filter(|run| !has_hung(run)))
         };
-        let states: Vec<(usize, Testedness)> =
+        let states: Vec<(usize, TargetCoverage)> =
             commits.iter().map(|(&position, runs)| (position as usize / 2, state(runs))).collect();
         let best = states
             .iter()
             .map(|&(_, state)| state)
-            .filter(|&state| state != Testedness::Awaited)
+            .filter(|&state| state != TargetCoverage::Awaited)
             .max()?;
         let seen: Vec<usize> =
             states.iter().filter(|&&(_, state)| state == best).map(|&(index, _)| index).collect();
         let (first, last) = (*seen.first()?, *seen.last()?);
-        let missed = &self.trunks()[branch].commits[last + 1..];
+        let missed = &self.tracked_branches()[branch].commits[last + 1..];
         let since = missed.first()?.time();
         let share = seen.len() as f64 / (last - first + 2) as f64;
-        let has_waited = since.plus_ms(patience_ms) < latest || missed.len() >= MISSED_IN_ANY_TIME;
+        let has_waited = since.plus_ms(wait_ms) < latest || missed.len() >= MISSED_IN_ANY_TIME;
         let ended = || {
             commits
                 .range(..=2 * last as Position)
@@ -206,33 +203,33 @@ impl Findings {
         let is_missed = match ended().all(Run::is_scheduled) {
             true => is_overdue(ended(), latest),
             false => {
-                missed.len() >= FEWEST_MISSED
+                missed.len() >= MIN_MISSED
                     && has_waited
                     && (1.0 - share).powf(missed.len() as f64) < 0.01
             }
         };
-        if best == Testedness::NotRun || !is_missed {
+        if best == TargetCoverage::NotRun || !is_missed {
             return None;
         }
         let later = || states.iter().filter(|&&(index, _)| index > last).map(|&(_, state)| state);
         let how = match later().max() {
             // Runs that wait for a runner are reported as that.
-            _ if later().filter(|&state| state == Testedness::Awaited).count() * 2
+            _ if later().filter(|&state| state == TargetCoverage::Awaited).count() * 2
                 > missed.len() =>
             {
                 return None;
             }
-            Some(Testedness::BuiltOnly | Testedness::Awaited) => {
-                Dimming::BuiltOnly { commits: missed.len() }
+            Some(TargetCoverage::BuiltOnly | TargetCoverage::Awaited) => {
+                GapKind::BuiltOnly { commits: missed.len() }
             }
-            _ => Dimming::Silent { commits: missed.len() },
+            _ => GapKind::Silent { commits: missed.len() },
         };
-        Some(Dark { target, how, run: *commits[&(2 * last as Position)].last()?, since })
+        Some(CoverageGap { target, how, run: *commits[&(2 * last as Position)].last()?, since })
     }
 
     /// The runs of a lane's commits on which every shard ran to its end.
-    fn whole_commits(&self, runs: &[(Position, Ix)]) -> Vec<Vec<Ix>> {
-        let is_whole = |runs: &Vec<Ix>| {
+    fn whole_commits(&self, runs: &[(Position, RunIdx)]) -> Vec<Vec<RunIdx>> {
+        let is_whole = |runs: &Vec<RunIdx>| {
             let latest = || runs.iter().map(|&run| self.run(run)).filter(|run| run.standing.latest);
             let has_ended = |run: &Run| {
                 !run.awaited
@@ -250,14 +247,19 @@ impl Findings {
             .collect()
     }
 
-    pub(super) fn tests_of_all(&self, runs: &[Ix]) -> TestSet {
+    pub(super) fn tests_of_all(&self, runs: &[RunIdx]) -> TestSet {
         runs.iter().fold(TestSet::new(), |all, &run| all | self.tests_of(run))
     }
 
     /// Whether a job runs a tenth fewer tests than it steadily did.
-    fn shrunk(&self, branch: usize, lane: Lane, runs: &[(Position, Ix)]) -> Option<Dark<'_>> {
+    fn shrunk(
+        &self,
+        branch: usize,
+        lane: Lane,
+        runs: &[(Position, RunIdx)],
+    ) -> Option<CoverageGap<'_>> {
         let commits = self.whole_commits(runs);
-        let total = |runs: &[Ix], of: fn(&Run) -> u32| -> u64 {
+        let total = |runs: &[RunIdx], of: fn(&Run) -> u32| -> u64 {
             let shards: BTreeMap<_, u32> =
                 runs.iter().map(|&run| self.run(run)).map(|run| (run.shard, of(run))).collect();
             shards.into_values().map(u64::from).sum()
@@ -268,7 +270,7 @@ impl Findings {
             .map(|pair| pair[0].min(pair[1]))
             .enumerate()
             .max_by_key(|&(_, size)| size)?;
-        let is_small = |size: u64| size + FEWEST_LOST.max(before.div_ceil(10)) <= before;
+        let is_small = |size: u64| size + MIN_LOST.max(before.div_ceil(10)) <= before;
         let first_small = sizes.iter().rposition(|&size| !is_small(size))? + 1;
         let (newest, now) = (commits[first_small..].last()?, *sizes.last()?);
         // One short run that failed is a crash, and a count that comes and goes is a job's choice of tests.
@@ -283,16 +285,16 @@ impl Findings {
             return None;
         }
         let lost = self.tests_of_all(&commits[peak]) - self.tests_of_all(newest);
-        let skipped = |runs: &[Ix]| total(runs, |run| run.counts.skipped);
+        let skipped = |runs: &[RunIdx]| total(runs, |run| run.counts.skipped);
         let job = self.jobs[lane.job].name.clone();
         let how = match 2 * skipped(newest).saturating_sub(skipped(&commits[peak])) >= before - now
         {
-            true => Dimming::Skipping { job, before, now },
+            true => GapKind::Skipping { job, before, now },
             false if self.have_moved_or_gone(branch, lane, &lost) => return None,
-            false => Dimming::LostTests { job, before, now },
+            false => GapKind::LostTests { job, before, now },
         };
         let run = commits[first_small][0];
-        Some(Dark { target: &self.jobs[lane.job].target, how, run, since: self.run(run).at })
+        Some(CoverageGap { target: &self.jobs[lane.job].target, how, run, since: self.run(run).at })
     }
 
     /// Whether most of some tests now run in another job on the target, or have left the other
@@ -313,15 +315,15 @@ impl Findings {
         holds_most(&here) || (holds_most(&had) && !holds_most(&have))
     }
 
-    fn misnamed(&self, index: Ix) -> Option<Dark<'_>> {
+    fn misnamed(&self, index: RunIdx) -> Option<CoverageGap<'_>> {
         let (run, job) = (self.run(index), &self.jobs[self.run(index).job]);
         let (named, device) =
             (job_name::read(&run.name).target.device?, job.target.device.as_ref()?);
         let differs = run.device_origin >= Some(DeviceOrigin::Given)
             && !devices::may_be_the_same(&named, device);
-        differs.then(|| Dark {
+        differs.then(|| CoverageGap {
             target: &job.target,
-            how: Dimming::OtherDevice { job: job.name.clone(), named },
+            how: GapKind::OtherDevice { job: job.name.clone(), named },
             run: index,
             since: run.at,
         })

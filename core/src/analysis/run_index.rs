@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::Settings;
-use super::ledger::{Entry, Folio, Ledger, TestSet};
+use super::history_window::{CommitRuns, HistoryWindow, RunSummary, TestSet};
 use super::reverts::Reverts;
 use crate::model::commit::Commit;
 use crate::model::ids::{CommitId, JobId, Sha};
@@ -15,16 +15,16 @@ use crate::model::run::Run;
 use crate::model::target::Target;
 
 /// A run's number among the runs of the window, oldest first.
-pub type Ix = usize;
+pub type RunIdx = usize;
 
 /// The nth commit of a branch is at 2n, so that a base without runs can lie between two.
 pub type Position = i32;
 
 /// Of a pull whose base is unknown, or older than every run.
-pub const NOWHERE: Position = -1;
+pub const UNKNOWN_POSITION: Position = -1;
 
 /// A pull has few commits of its own, and senders can claim a cycle of parents.
-const MOST_ANCESTORS: usize = 250;
+const MAX_ANCESTORS: usize = 250;
 
 /// A job's runs of one kind. Its nightlies are kept apart if it also runs on pushes: they run more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,8 +54,8 @@ pub enum Machine {
 }
 
 #[derive(Debug)]
-pub struct Placed {
-    pub entry: Arc<Entry>,
+pub struct IndexedRun {
+    pub summary: Arc<RunSummary>,
     pub commit: Arc<Commit>,
     /// The tracked branch that it is on, or that is its baseline.
     pub branch: usize,
@@ -69,9 +69,9 @@ pub struct Placed {
     pub set: usize,
 }
 
-impl Placed {
+impl IndexedRun {
     pub fn run(&self) -> &Run {
-        &self.entry.run
+        &self.summary.run
     }
 
     pub fn on_main(&self) -> bool {
@@ -85,14 +85,14 @@ impl Placed {
 }
 
 #[derive(Debug)]
-pub struct Trunk {
+pub struct TrackedBranch {
     pub name: String,
     /// Oldest first.
     pub commits: Vec<Arc<Commit>>,
     pub(super) reverts: Reverts,
 }
 
-impl Trunk {
+impl TrackedBranch {
     /// The commit at or before a position.
     pub fn at(&self, position: Position) -> Option<&Arc<Commit>> {
         self.commits.get(usize::try_from(position).ok()? / 2)
@@ -107,31 +107,33 @@ impl Trunk {
 }
 
 #[derive(Debug, Default)]
-pub struct Field {
-    pub runs: Vec<Placed>,
+pub struct RunIndex {
+    pub runs: Vec<IndexedRun>,
     /// The default branch first.
-    pub trunks: Vec<Trunk>,
+    pub tracked_branches: Vec<TrackedBranch>,
     pub machines: Vec<Machine>,
     pub sets: Vec<Arc<TestSet>>,
 }
 
-impl Field {
-    pub fn new(ledger: &Ledger, jobs: &Jobs, settings: &Settings) -> Self {
-        let mut recent: Vec<(&Folio, &Arc<Entry>)> = ledger
-            .folios
+impl RunIndex {
+    pub fn new(history_window: &HistoryWindow, jobs: &Jobs, settings: &Settings) -> Self {
+        let mut recent: Vec<(&CommitRuns, &Arc<RunSummary>)> = history_window
+            .by_commit
             .values()
-            .flat_map(|folio| folio.entries.iter().map(move |entry| (folio, entry)))
-            .filter(|(_, entry)| entry.run.at >= ledger.start)
+            .flat_map(|commit_runs| {
+                commit_runs.summaries.iter().map(move |summary| (commit_runs, summary))
+            })
+            .filter(|(_, summary)| summary.run.at >= history_window.start)
             .collect();
         recent.sort_by(|a, b| by_time(jobs, (&a.0.commit, &a.1.run), (&b.0.commit, &b.1.run)));
-        let map = Map::new(ledger, &recent, settings);
+        let map = BranchMap::new(history_window, &recent, settings);
 
         let (mut sets, mut machines) = (Numbering::default(), Numbering::default());
         let (implied, hosts) = (implied_sets(&recent), uses_of_hosts(&recent));
-        let mut field = Self::default();
-        for (folio, entry) in recent {
-            let run = &entry.run;
-            let (branch, origin, position) = map.place(folio, run);
+        let mut run_index = Self::default();
+        for (commit_runs, summary) in recent {
+            let run = &summary.run;
+            let (branch, origin, position) = map.place(commit_runs, run);
             // A failed run that is short may have stopped at its first failure.
             let is_whole = |(_, most): &&(_, u32)| {
                 run.counts.failed == 0 || 10 * u64::from(run.tests_run()) >= 9 * u64::from(*most)
@@ -141,34 +143,34 @@ impl Field {
                 .filter(|_| run.implies_passes())
                 .filter(is_whole);
             // A fork's own tests are in no such set.
-            let implied = implied.filter(|(named, _)| !run.fork || entry.ran.is_subset(named));
-            let ran = implied.map_or(&entry.ran, |(named, _)| named);
+            let implied = implied.filter(|(named, _)| !run.fork || summary.ran.is_subset(named));
+            let ran = implied.map_or(&summary.ran, |(named, _)| named);
             let set = sets.of(Arc::as_ptr(ran));
-            if set == field.sets.len() {
-                field.sets.push(ran.clone());
+            if set == run_index.sets.len() {
+                run_index.sets.push(ran.clone());
             }
             let machine = machine(run, &jobs[run.job].target, &hosts);
             let number = machines.of(machine.clone());
-            if number == field.machines.len() {
-                field.machines.push(machine);
+            if number == run_index.machines.len() {
+                run_index.machines.push(machine);
             }
-            field.runs.push(Placed {
-                entry: entry.clone(),
-                commit: folio.commit.clone(),
+            run_index.runs.push(IndexedRun {
+                summary: summary.clone(),
+                commit: commit_runs.commit.clone(),
                 lane: Lane { job: run.job, nightly: run.is_scheduled() },
                 machine: number,
                 branch,
                 origin,
-                position: position.unwrap_or(NOWHERE),
+                position: position.unwrap_or(UNKNOWN_POSITION),
                 has_baseline: position.is_some(),
                 set,
             });
         }
-        field.join_lone_nightlies();
-        Self { trunks: map.trunks, ..field }
+        run_index.join_lone_nightlies();
+        Self { tracked_branches: map.tracked_branches, ..run_index }
     }
 
-    pub fn ran(&self, run: Ix) -> &TestSet {
+    pub fn ran(&self, run: RunIdx) -> &TestSet {
         &self.sets[self.runs[run].set]
     }
 
@@ -214,22 +216,22 @@ type Part = (JobId, Option<u32>);
 
 /// Where logs name only failures, a run stands for every test that its job has named. Beside those
 /// is the most that it has run.
-fn implied_sets(runs: &[(&Folio, &Arc<Entry>)]) -> HashMap<Part, (Arc<TestSet>, u32)> {
-    let partial = runs.iter().map(|(_, entry)| &entry.run).filter(|run| run.implies_passes());
+fn implied_sets(runs: &[(&CommitRuns, &Arc<RunSummary>)]) -> HashMap<Part, (Arc<TestSet>, u32)> {
+    let partial = runs.iter().map(|(_, summary)| &summary.run).filter(|run| run.implies_passes());
     let mut sets: HashMap<_, (TestSet, u32)> =
         partial.map(|run| ((run.job, run.shard), Default::default())).collect();
-    for (_, entry) in runs.iter().filter(|(_, entry)| !entry.run.fork) {
-        if let Some((set, most)) = sets.get_mut(&(entry.run.job, entry.run.shard)) {
-            *set |= &*entry.ran;
-            *most = entry.run.tests_run().max(*most);
+    for (_, summary) in runs.iter().filter(|(_, summary)| !summary.run.fork) {
+        if let Some((set, most)) = sets.get_mut(&(summary.run.job, summary.run.shard)) {
+            *set |= &*summary.ran;
+            *most = summary.run.tests_run().max(*most);
         }
     }
     sets.into_iter().map(|(part, (set, most))| (part, (Arc::new(set), most))).collect()
 }
 
-fn uses_of_hosts<'a>(runs: &[(&Folio, &'a Arc<Entry>)]) -> HashMap<&'a str, u32> {
+fn uses_of_hosts<'a>(runs: &[(&CommitRuns, &'a Arc<RunSummary>)]) -> HashMap<&'a str, u32> {
     let mut uses = HashMap::default();
-    let own = runs.iter().map(|(_, entry)| &entry.run).filter(|run| !run.fork);
+    let own = runs.iter().map(|(_, summary)| &summary.run).filter(|run| !run.fork);
     for host in own.filter_map(|run| run.runner.as_deref()) {
         *uses.entry(host).or_default() += 1;
     }
@@ -249,62 +251,73 @@ fn machine(run: &Run, target: &Target, hosts: &HashMap<&str, u32>) -> Machine {
 }
 
 /// The tracked branches, and what it takes to find a run's place beside them.
-struct Map<'a> {
-    trunks: Vec<Trunk>,
+struct BranchMap<'a> {
+    tracked_branches: Vec<TrackedBranch>,
     by_prefix: HashMap<&'a str, Vec<&'a Commit>>,
     /// A pull's branch is often tested once more without its number.
     pull_of_branch: HashMap<&'a str, &'a Run>,
 }
 
-impl<'a> Map<'a> {
-    fn new(ledger: &'a Ledger, runs: &[(&'a Folio, &'a Arc<Entry>)], settings: &Settings) -> Self {
+impl<'a> BranchMap<'a> {
+    fn new(
+        history_window: &'a HistoryWindow,
+        runs: &[(&'a CommitRuns, &'a Arc<RunSummary>)],
+        settings: &Settings,
+    ) -> Self {
         let mut commits = HashMap::<&str, HashMap<CommitId, &Arc<Commit>>>::default();
         let mut pull_of_branch = HashMap::default();
         commits.entry(&settings.default_branch).or_default();
-        for (folio, entry) in runs {
-            let run = &entry.run;
+        for (commit_runs, summary) in runs {
+            let run = &summary.run;
             if let Some(branch) = run.history() {
-                commits.entry(branch).or_default().insert(folio.commit.id, &folio.commit);
+                commits
+                    .entry(branch)
+                    .or_default()
+                    .insert(commit_runs.commit.id, &commit_runs.commit);
             } else if let (Some(branch), false) = (&run.branch, run.fork) {
                 pull_of_branch.insert(&**branch, run);
             }
         }
-        let trunk = |(name, commits): (&str, HashMap<_, &Arc<Commit>>)| {
+        let tracked_branch = |(name, commits): (&str, HashMap<_, &Arc<Commit>>)| {
             let mut commits: Vec<_> = commits.into_values().cloned().collect();
             commits.sort_by(|a, b| a.order().cmp(&b.order()));
-            Trunk { name: name.into(), reverts: Reverts::among(&commits), commits }
+            TrackedBranch { name: name.into(), reverts: Reverts::pushes(&commits), commits }
         };
         let tracked = commits.into_iter().filter(|(name, _)| settings.tracks(name));
-        let mut trunks: Vec<Trunk> = tracked.map(trunk).collect();
-        trunks.sort_by_cached_key(|trunk| {
-            (trunk.name != settings.default_branch, trunk.name.clone())
+        let mut tracked_branches: Vec<TrackedBranch> = tracked.map(tracked_branch).collect();
+        tracked_branches.sort_by_cached_key(|tracked_branch| {
+            (tracked_branch.name != settings.default_branch, tracked_branch.name.clone())
         });
         let mut by_prefix = HashMap::<_, Vec<&Commit>>::default();
-        for folio in ledger.folios.values() {
-            by_prefix.entry(folio.commit.sha.short()).or_default().push(&folio.commit);
+        for commit_runs in history_window.by_commit.values() {
+            by_prefix.entry(commit_runs.commit.sha.short()).or_default().push(&commit_runs.commit);
         }
-        Self { trunks, by_prefix, pull_of_branch }
+        Self { tracked_branches, by_prefix, pull_of_branch }
     }
 
-    fn trunk(&self, name: &str) -> Option<usize> {
-        self.trunks.iter().position(|trunk| trunk.name == name)
+    fn tracked_branch(&self, name: &str) -> Option<usize> {
+        self.tracked_branches.iter().position(|tracked_branch| tracked_branch.name == name)
     }
 
     fn commit(&self, sha: &Sha) -> Option<&'a Commit> {
         self.by_prefix.get(sha.short())?.iter().copied().find(|commit| commit.sha.agrees_with(sha))
     }
 
-    fn place(&self, folio: &Folio, run: &Run) -> (usize, Origin, Option<Position>) {
-        let commit = &*folio.commit;
-        let holds = |trunk: &Trunk| trunk.position(commit) % 2 == 0;
-        let own = run.history().and_then(|name| match (self.trunk(name), name) {
-            (None, "") => self.trunks.iter().position(holds),
-            (trunk, _) => trunk,
+    fn place(&self, commit_runs: &CommitRuns, run: &Run) -> (usize, Origin, Option<Position>) {
+        let commit = &*commit_runs.commit;
+        let holds = |tracked_branch: &TrackedBranch| tracked_branch.position(commit) % 2 == 0;
+        let own = run.history().and_then(|name| match (self.tracked_branch(name), name) {
+            (None, "") => self.tracked_branches.iter().position(holds),
+            (tracked_branch, _) => tracked_branch,
         });
         if let Some(branch) = own {
-            return (branch, Origin::Main(commit.id), Some(self.trunks[branch].position(commit)));
+            return (
+                branch,
+                Origin::Main(commit.id),
+                Some(self.tracked_branches[branch].position(commit)),
+            );
         }
-        let siblings = || folio.entries.iter().map(|entry| &entry.run);
+        let siblings = || commit_runs.summaries.iter().map(|summary| &summary.run);
         let pull = match run.history() {
             Some(branch) => siblings()
                 .filter(|other| other.pr.is_some() && !other.fork)
@@ -336,49 +349,51 @@ impl<'a> Map<'a> {
             .or(queue_base.as_ref())
             .or_else(|| alike().filter_map(|run| run.base.as_ref()).min());
         // Runs that name no branch may be of any.
-        let named =
-            base_branch.filter(|_| !self.trunks[0].name.is_empty()).map(|name| self.trunk(name));
+        let named = base_branch
+            .filter(|_| !self.tracked_branches[0].name.is_empty())
+            .map(|name| self.tracked_branch(name));
         let branch = named.flatten().unwrap_or(0);
-        let trunk = &self.trunks[branch];
+        let tracked_branch = &self.tracked_branches[branch];
         let position = match named {
-            Some(None) => {
-                self.branched_at(trunk, base.and_then(|base| self.commit(base)).unwrap_or(commit))
-            }
-            _ => Some(self.base_position(trunk, commit, base, run)),
+            Some(None) => self.branched_at(
+                tracked_branch,
+                base.and_then(|base| self.commit(base)).unwrap_or(commit),
+            ),
+            _ => Some(self.base_position(tracked_branch, commit, base, run)),
         };
         (branch, origin, position)
     }
 
     /// The position of a commit's nearest ancestor on a branch.
-    fn branched_at(&self, trunk: &Trunk, from: &Commit) -> Option<Position> {
+    fn branched_at(&self, tracked_branch: &TrackedBranch, from: &Commit) -> Option<Position> {
         let ancestors =
             std::iter::successors(Some(from), |commit| self.commit(commit.parent.as_ref()?));
         ancestors
-            .take(MOST_ANCESTORS)
-            .map(|commit| trunk.position(commit))
+            .take(MAX_ANCESTORS)
+            .map(|commit| tracked_branch.position(commit))
             .find(|position| position % 2 == 0)
     }
 
     fn base_position(
         &self,
-        trunk: &Trunk,
+        tracked_branch: &TrackedBranch,
         commit: &Commit,
         base: Option<&Sha>,
         run: &Run,
     ) -> Position {
-        let branched_at = |from: &Commit| self.branched_at(trunk, from);
+        let branched_at = |from: &Commit| self.branched_at(tracked_branch, from);
         let tip_then = || {
             let started = commit.first_run_at.unwrap_or(run.at);
-            2 * trunk.commits.partition_point(|own| own.sort_at <= started) as Position - 2
+            2 * tracked_branch.commits.partition_point(|own| own.sort_at <= started) as Position - 2
         };
         let position = match base.map(|base| self.commit(base)) {
             // A base with runs of its own that are not the branch's is another pull's head.
             Some(Some(base)) if base.first_run_at.is_some() => branched_at(base),
-            Some(Some(base)) => Some(trunk.position(base)),
+            Some(Some(base)) => Some(tracked_branch.position(base)),
             Some(None) => branched_at(commit),
             None if run.tested.is_some() => Some(tip_then()),
             None => branched_at(commit).or_else(|| Some(tip_then())),
         };
-        position.unwrap_or(NOWHERE).max(NOWHERE)
+        position.unwrap_or(UNKNOWN_POSITION).max(UNKNOWN_POSITION)
     }
 }
