@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
+use steady_core::analysis::BranchIdx;
 use steady_core::model::enums::{AlertEvent, Cause};
 use steady_core::model::target::{Target, on_targets};
 use steady_core::model::time::{DAY_MS, HOUR_MS, MINUTE_MS, Time};
@@ -111,7 +112,7 @@ async fn announce(scope: &Scope) -> WebResult<()> {
         concerns.extend(scope.breakages(branch, targets).await?);
     }
     concerns.extend(scope.machine_concerns(&healths[0].1));
-    concerns.extend(scope.newly_flaky(0).await?);
+    concerns.extend(scope.newly_flaky(BranchIdx::DEFAULT).await?);
 
     let is_news =
         |at: Time| at > scope.now.plus_ms(-NEWS_MS) && !scope.app.is_backfilling(scope.project.id);

@@ -41,14 +41,14 @@ pub struct ProjectCache {
     pub changes: Memo<Changed>,
     /// Each run's slowest tests.
     pub slowest: Memo<(TestId, TestResult)>,
-    /// Of each commit that the findings do not hold.
+    /// Of each commit that the analysis does not hold.
     pub unjudged_runs: Memo<Run>,
     pub lists: ListCache,
 }
 
 #[derive(Clone)]
 struct Judged {
-    /// As it was when the findings were begun.
+    /// As it was when the analysis were begun.
     project: Project,
     analysis: Arc<Analysis>,
     memory: Arc<Memory>,
@@ -158,7 +158,7 @@ async fn judge(app: App, wanted: Project) -> WebResult<Arc<Analysis>> {
     let project = app.store.project(&wanted.name).await?;
     let project = project.filter(|latest| latest.id == wanted.id).unwrap_or(wanted);
     let start = HistoryWindow::window_start(project.latest_run_at.unwrap_or_default());
-    // A window that moves back takes in runs that the ledger has dropped.
+    // A window that moves back takes in runs that the history window has dropped.
     let known =
         lock(&cache.latest).clone().filter(|judged| judged.analysis.history_window.start <= start);
     let memory = match known

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::evidence::{BREAKAGE_EVIDENCE, MAX_FLAKY_EVIDENCE};
+use super::indexes::RunIdx;
 use super::memory::LastingRegression;
 use super::reverts::Revert;
-use super::run_index::{Position, RunIdx, UNKNOWN_POSITION};
+use super::run_index::{Position, UNKNOWN_POSITION};
 use super::test_history::{
     Excluded, FailureStreak, JobHistory, Observation, TestHistory, evidence_against,
 };
@@ -21,7 +22,7 @@ use crate::stats::Rate;
 pub const LONG_STREAK_RUNS: usize = 3;
 /// So many are one whenever they would not be excused as flakes, in a test that mostly passes.
 const VERY_LONG_STREAK_RUNS: usize = 5;
-/// See `comes_in_streaks`.
+/// A job whose turnover is below this fails in streaks, not by chance. See `comes_in_streaks`.
 const MAX_TURNOVER_OF_BREAKAGES: f64 = 0.6;
 
 /// A time in which a test was broken in one job.
@@ -79,7 +80,7 @@ impl Breakage {
     }
 }
 
-/// A spell's results with one signature, or all of them.
+/// Failures that may be a breakage: those of one streak with one signature, or all of them.
 struct Candidate {
     job_history: usize,
     streak: FailureStreak,
@@ -101,7 +102,7 @@ impl Candidate {
     }
 }
 
-/// Finds the breakages, and sets their rows aside. `branch` holds all trusted runs.
+/// Finds a test's breakages, and sets their failures aside. `branch` holds all trusted runs.
 pub fn find(history: &mut TestHistory<'_>, branch: &TrustedRuns) {
     for job_history in &mut history.job_histories {
         job_history.breakages.clear();
@@ -131,6 +132,7 @@ pub fn find(history: &mut TestHistory<'_>, branch: &TrustedRuns) {
     }
 }
 
+/// The candidates in one job's history. `index` is that history's among the test's.
 fn candidates(index: usize, job_history: &JobHistory<'_>) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for &streak in &job_history.streaks {
@@ -172,6 +174,8 @@ fn is_certain(job_history: &JobHistory<'_>, candidate: &Candidate) -> bool {
         || candidate.streak.revert == Revert::OfCulprit
 }
 
+/// Whether a candidate is too long, or too widespread among the jobs, for the test's flakes to
+/// explain.
 fn is_breakage(history: &TestHistory<'_>, candidate: &Candidate) -> bool {
     let runs = candidate.observations.len();
     let nothing = Excluded::default();
@@ -251,7 +255,7 @@ fn comes_in_streaks(history: &TestHistory<'_>, job_history: &JobHistory<'_>) -> 
     streaks / open.len() as f64 + streaks / (passes as f64) < MAX_TURNOVER_OF_BREAKAGES
 }
 
-/// Whether several jobs ran the test on a row's commit, and all failed in its way.
+/// Whether several jobs ran the test on a failure's commit, and all failed in its way.
 fn fails_everywhere(history: &TestHistory<'_>, seen: &Observation) -> bool {
     let commit = seen.position..=seen.position;
     let has_run =
@@ -268,6 +272,7 @@ fn fails_everywhere(history: &TestHistory<'_>, seen: &Observation) -> bool {
             .all(|job_history| job_history.observations_in(&commit).iter().any(is_alike))
 }
 
+/// Records a candidate as a breakage, so that its failures no longer count as flakes.
 fn set_aside(history: &mut TestHistory<'_>, candidate: &Candidate, branch: &TrustedRuns) {
     let job_history = &history.job_histories[candidate.job_history];
     let first = candidate.first();

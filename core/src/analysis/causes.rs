@@ -6,10 +6,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::breakages::Breakage;
 use super::evidence::{MAX_FLAKY_EVIDENCE, MAX_STRICT_FLAKY_EVIDENCE, NEW_EVIDENCE};
+use super::indexes::RunIdx;
 use super::lists::COMMITS_UNTIL_GONE;
 use super::machines::Machines;
 use super::reason::Reason;
-use super::run_index::{IndexedRun, Origin, Position, RunIdx, UNKNOWN_POSITION};
+use super::run_index::{IndexedRun, Origin, Position, UNKNOWN_POSITION};
 use super::test_history::{
     Excluded, FailureEvent, FailureKind, JobHistory, Observation, TestHistory, evidence_against,
 };
@@ -25,6 +26,7 @@ use crate::stats::Rate;
 /// So many passes with no flake make a long clean record.
 const CLEAN_RECORD_PASSES: u64 = 20;
 
+/// Gives the failures of one test their reasons, from the test's history on one branch.
 pub struct CauseClassifier<'a> {
     pub history: &'a TestHistory<'a>,
     pub machines: &'a Machines,
@@ -47,7 +49,7 @@ struct CaseToClassify<'a> {
     excluded: Excluded,
 }
 
-/// What the jobs made of the test on one push.
+/// How widely a test fails on one push: in this job, in other jobs alike, and in how many it passed.
 struct Push {
     /// The failed tries of this job's runs in a row.
     own: Vec<u32>,
@@ -67,6 +69,8 @@ impl CauseClassifier<'_> {
         reasons
     }
 
+    /// The reason for one failure. The first that applies wins: a machine's fault, a breakage that the
+    /// branch already has, a bad runner, a test that the change adds, and then the evidence.
     pub fn classify(&self, event: FailureEvent) -> Reason {
         let indexed = &self.history.run_index.runs[event.run];
         let case = CaseToClassify {
@@ -155,11 +159,13 @@ impl CauseClassifier<'_> {
         })
     }
 
+    /// The branch's commit at a position, or else the failure's own.
     fn sha_at(&self, case: &CaseToClassify<'_>, position: Position) -> Sha {
         let commit = self.history.run_index.tracked_branches[case.indexed.branch].at(position);
         commit.unwrap_or(&case.indexed.commit).sha.clone()
     }
 
+    /// The reason for a failure that is part of a breakage of the branch.
     fn broken(
         &self,
         case: &CaseToClassify<'_>,
@@ -177,7 +183,7 @@ impl CauseClassifier<'_> {
         }
     }
 
-    /// A commit of the branch that is itself part of a breakage.
+    /// The reason for a failure on the branch that is itself part of a breakage.
     fn own_breakage(&self, case: &CaseToClassify<'_>) -> Option<Reason> {
         let (job_history, position) =
             (&self.history.job_histories[case.job_history?], case.indexed.position);
@@ -199,7 +205,8 @@ impl CauseClassifier<'_> {
         }
     }
 
-    /// Whether the base fails like this in one job.
+    /// The reason for a failure if its base fails in the same way, in the job history at `index`.
+    /// Where that job has no result on the base, a breakage in another job speaks for it.
     fn on_base(&self, case: &CaseToClassify<'_>, index: Option<usize>) -> Option<Reason> {
         let (history, base, signature) = (self.history, case.base, case.event.signature);
         if case.event.is_unexplained {
@@ -273,6 +280,7 @@ impl CauseClassifier<'_> {
             .any(|(before, health)| health == Health::Passing || before + 1 >= COMMITS_UNTIL_GONE)
     }
 
+    /// Whether the change adds the test: its base ran tests, and the branch has never listed this one.
     fn is_added(&self, case: &CaseToClassify<'_>) -> bool {
         let run_index = self.history.run_index;
         let at_base = self.branch.main_in(case.indexed.lane, case.base..=case.base);
@@ -328,7 +336,7 @@ impl CauseClassifier<'_> {
         Some(own.chain(before.take_while(|&run| is_red(run))).map_while(alike).collect())
     }
 
-    /// On a branch, the failures like this one in its spell, which cannot excuse each other.
+    /// On a branch, the failures like this one in its streak, which cannot excuse each other.
     fn alike_in_streak(&self, case: &CaseToClassify<'_>) -> Vec<Observation> {
         let Some(job_history) = case
             .job_history
@@ -349,6 +357,7 @@ impl CauseClassifier<'_> {
             .collect()
     }
 
+    /// What each job made of the test on a failure's push, and the history to leave out of its rates.
     fn push(&self, case: &CaseToClassify<'_>) -> (Push, Excluded) {
         let mut push = Push { own: vec![case.event.tries], alike: Vec::new(), quiet: 0 };
         let (mut excluded, streak) = (case.excluded.clone(), self.alike_in_streak(case));
@@ -422,6 +431,7 @@ impl CauseClassifier<'_> {
         }
     }
 
+    /// Whether the test has passed outside this change, so that there is something to compare with.
     fn has_history(&self, case: &CaseToClassify<'_>) -> bool {
         let has_passed = |job_history: &JobHistory<'_>| {
             self.history.passes(job_history, ALL_POSITIONS, &case.excluded) > 0
@@ -433,7 +443,7 @@ impl CauseClassifier<'_> {
     }
 
     /// Whether the test is known to flake with a failure's signature in its job. `rates` are those
-    /// of that signature in each track.
+    /// of that signature in each job history.
     fn known_flake(&self, case: &CaseToClassify<'_>, rates: &[Rate]) -> Option<Reason> {
         let history = self.history;
         let is_alike = |other| other == case.event.signature;
@@ -488,7 +498,8 @@ impl CauseClassifier<'_> {
             && needed.is_some_and(|needed| days(case.indexed.run().at, last) >= needed as usize)
     }
 
-    /// A test that fails in two runs of one pull and has a long clean record outside it.
+    /// Blames a pull for making a test flaky: the test fails in two of its runs, passes on the same
+    /// code, and has a long clean record outside it.
     fn blame_flakiness(&self, reasons: &mut HashMap<RunIdx, Reason>) {
         let history = self.history;
         let mut by_pull = HashMap::<Origin, Vec<FailureEvent>>::default();

@@ -19,7 +19,7 @@ const SHORT_STRETCH_ERRORS: f32 = 16.0;
 /// A start is known when it lies within this many values of the estimate, with this chance.
 const START_MARGIN: usize = 3;
 const START_CHANCE: f32 = 0.6;
-/// So many values in a row at the other level begin or end a spell.
+/// So many values in a row at the other level begin or end a streak.
 const MIN_SLOW_RUNS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +62,7 @@ pub fn stretches(values: &[f32]) -> Vec<Stretch> {
     Vec::new()
 }
 
-/// Whether a rise is one of several spells at that level, as when a job's runners take turns.
+/// Whether a rise is one of several streaks at that level, as when a job's runners take turns.
 pub fn is_habit(values: &[f32], before: &Stretch, after: &Stretch) -> bool {
     let halfway = before.level.midpoint(after.level);
     let margin = ((after.level - before.level) / 4.0).max(2.0 * jitter(values));

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
+use super::indexes::{BranchIdx, RunIdx};
 use super::missing_tests::MissingTests;
 use super::pushes::{Push, Pushes, RunsByCommit};
 use super::records::failed_as_a_whole;
-use super::run_index::{IndexedRun, Lane, Origin, Position, RunIdx};
+use super::run_index::{IndexedRun, Lane, Origin, Position};
 use super::usual_jobs::matrix_name;
 use super::{Analysis, usual_jobs};
 use crate::model::enums::{Cause, Health, RunState};
@@ -35,6 +36,7 @@ pub struct Inherited<'a> {
     pub cause: Option<Cause>,
 }
 
+/// What history expects of one commit, and what the commit lacks of it.
 #[derive(Debug, Default)]
 pub struct Coverage<'a> {
     /// It is a commit of a tracked branch.
@@ -69,7 +71,7 @@ impl Analysis {
         runs.iter().filter_map(rank).min().map(|(.., index)| &self.runs()[index])
     }
 
-    /// `runs` are those of one commit.
+    /// Holds the runs of one commit against the pushes before it.
     pub fn coverage<'a>(&'a self, runs: &'a [Run]) -> Coverage<'a> {
         let Some(anchor) = self.anchor(runs) else {
             let is_tracked =
@@ -129,6 +131,7 @@ impl Analysis {
         }
     }
 
+    /// Whether a run failed before any test, on a target that the branch tests and these runs do not.
     fn kept_from_testing(&self, failed: &Run, runs: &[Run], pushes: &Pushes) -> bool {
         let target = &self.jobs[failed.job].target;
         let is_here = |run: &&Run| self.jobs[run.job].target == *target;
@@ -152,6 +155,7 @@ impl Analysis {
         missing.filter(|&(_, tests)| tests > 0).collect()
     }
 
+    /// The jobs that green pushes always skip, such as one that runs only after a failure.
     fn idle_jobs(&self, earlier: &[Push]) -> HashSet<JobId> {
         let runs = |push: &'_ Push| Vec::from_iter(push.runs.iter().map(|&run| self.run(run)));
         let is_green = |runs: &Vec<&Run>| {
@@ -218,7 +222,7 @@ impl Analysis {
         self.earlier_runs(run).next().unwrap_or_default()
     }
 
-    /// The same for each such commit, newest first.
+    /// The latest attempts of a run's job on each commit up to its base where it ran whole, newest first.
     pub(super) fn earlier_runs<'a>(
         &'a self,
         run: &'a Run,
@@ -314,7 +318,8 @@ impl Analysis {
         Some(Vec::from_iter(newest.map(|run| run.commit).collect::<HashSet<_>>()))
     }
 
-    /// `own` is the commit's number on the branch.
+    /// The jobs that a commit did not run, and that were red or overdue before it. `own` is the
+    /// commit's number on the branch.
     fn inherited(&self, pushes: &Pushes, own: usize, runs: &[Run]) -> Vec<Inherited<'_>> {
         let tried =
             runs.iter().filter(|run| !matches!(run.state, RunState::Skipped | RunState::Cancelled));
@@ -356,7 +361,7 @@ impl Analysis {
     }
 
     /// The commit of a branch with which a job counts as removed from its nightlies, or from its pushes.
-    pub fn removed_by(&self, branch: usize, job: JobId, nightly: bool) -> Option<&IndexedRun> {
+    pub fn removed_by(&self, branch: BranchIdx, job: JobId, nightly: bool) -> Option<&IndexedRun> {
         let pushes = &self.branches[branch].pushes;
         let (last_seen, runs) = pushes.by_job.get(&(job, nightly))?.last()?;
         let commit = removal(pushes, self.run(runs[0]), *last_seen)?;
@@ -364,7 +369,7 @@ impl Analysis {
     }
 
     /// A lane that has not run in the whole window is removed too, unless the branch has gone quiet.
-    pub(super) fn is_lane_removed(&self, branch: usize, lane: Lane) -> bool {
+    pub(super) fn is_lane_removed(&self, branch: BranchIdx, lane: Lane) -> bool {
         let pushes = &self.branches[branch].pushes;
         // A job that runs only at night has just the one lane.
         match [lane.nightly, true]

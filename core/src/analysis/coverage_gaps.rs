@@ -1,9 +1,10 @@
-//! Targets that are going dark: they look well only because less is asked of them.
+//! Gaps in coverage: targets that look well only because less is asked of them.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use super::coverage::is_overdue;
+use super::indexes::BranchIdx;
 use super::{Analysis, Lane, Position, RunIdx, TestSet};
 use crate::derive::job_name;
 use crate::model::enums::{DeviceOrigin, RunState};
@@ -16,12 +17,15 @@ use crate::model::time::{DAY_MS, Time};
 use crate::model::{devices, target_coverage};
 use crate::text::format::{count, count_and_verb, duration, number};
 
+/// A target is not silent before it has missed so many commits.
 const MIN_MISSED: usize = 3;
 /// So many missed commits are no longer a slow runner, however quickly they came.
 const MISSED_IN_ANY_TIME: usize = 10;
 const STUCK_FOR_MS: i64 = 3 * DAY_MS;
+/// A job has not shrunk before it has lost so many tests.
 const MIN_LOST: u64 = 3;
 
+/// A way in which a target is tested less than it was.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GapKind {
     Silent { commits: usize },
@@ -32,6 +36,7 @@ pub enum GapKind {
     OtherDevice { job: String, named: String },
 }
 
+/// A target that is tested less than it was.
 #[derive(Clone, Debug)]
 pub struct CoverageGap<'a> {
     pub target: &'a Target,
@@ -112,14 +117,17 @@ impl fmt::Display for GapKind {
 }
 
 impl Analysis {
-    /// A run is taken to be stuck, or missed, once it has waited for `wait_ms`.
-    pub fn coverage_gaps(&self, branch: usize, now: Time, wait_ms: i64) -> Vec<CoverageGap<'_>> {
+    /// The gaps in a branch's testing. A run is taken to be stuck, or missed, after `wait_ms`.
+    pub fn coverage_gaps(
+        &self,
+        branch: BranchIdx,
+        now: Time,
+        wait_ms: i64,
+    ) -> Vec<CoverageGap<'_>> {
         let mut targets = BTreeMap::<&Target, BTreeMap<Position, Vec<RunIdx>>>::new();
         let mut latest = BTreeMap::<JobId, RunIdx>::new();
         let mut queued = BTreeMap::<JobId, Vec<RunIdx>>::new();
-        for (index, indexed) in
-            self.runs().iter().enumerate().filter(|(_, indexed)| indexed.is_evidence())
-        {
+        for (index, indexed) in self.indexed_runs().filter(|(_, indexed)| indexed.is_evidence()) {
             let run = indexed.run();
             if run.state == RunState::Queued && run.standing.latest && run.at.plus_ms(wait_ms) < now
             {
@@ -168,7 +176,7 @@ impl Analysis {
     /// Whether a target has missed more commits than its usual share of them explains.
     fn stopped<'a>(
         &self,
-        branch: usize,
+        branch: BranchIdx,
         target: &'a Target,
         commits: &BTreeMap<Position, Vec<RunIdx>>,
         wait_ms: i64,
@@ -254,7 +262,7 @@ impl Analysis {
     /// Whether a job runs a tenth fewer tests than it steadily did.
     fn shrunk(
         &self,
-        branch: usize,
+        branch: BranchIdx,
         lane: Lane,
         runs: &[(Position, RunIdx)],
     ) -> Option<CoverageGap<'_>> {
@@ -299,7 +307,7 @@ impl Analysis {
 
     /// Whether most of some tests now run in another job on the target, or have left the other
     /// targets too, as tests that were deleted do.
-    fn have_moved_or_gone(&self, branch: usize, lane: Lane, lost: &TestSet) -> bool {
+    fn have_moved_or_gone(&self, branch: BranchIdx, lane: Lane, lost: &TestSet) -> bool {
         let (mut here, mut had, mut have) = (TestSet::new(), TestSet::new(), TestSet::new());
         for (other, runs) in self.lanes(branch).filter(|&(other, _)| other != lane) {
             let commits = self.whole_commits(runs);
@@ -315,6 +323,7 @@ impl Analysis {
         holds_most(&here) || (holds_most(&had) && !holds_most(&have))
     }
 
+    /// Whether a run's job names another device than its runner reports.
     fn misnamed(&self, index: RunIdx) -> Option<CoverageGap<'_>> {
         let (run, job) = (self.run(index), &self.jobs[self.run(index).job]);
         let (named, device) =

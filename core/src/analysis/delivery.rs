@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::indexes::BranchIdx;
 use super::{Analysis, IndexedRun, Origin, Reason, RunIdx, Subject, Trust};
 use crate::model::enums::{Cause, Health, RunState};
 use crate::model::ids::CommitId;
@@ -29,7 +30,11 @@ pub struct Wait<'a> {
 
 impl Analysis {
     /// Oldest first. A job is red from the end of its failing run until the end of its next pass.
-    pub fn outages(&self, branch: usize, is_required: impl Fn(&Run) -> bool) -> Vec<Outage<'_>> {
+    pub fn outages(
+        &self,
+        branch: BranchIdx,
+        is_required: impl Fn(&Run) -> bool,
+    ) -> Vec<Outage<'_>> {
         let mut lanes = BTreeMap::<_, BTreeMap<_, Vec<&IndexedRun>>>::new();
         for indexed in
             self.runs().iter().filter(|indexed| indexed.on_main() && indexed.branch == branch)

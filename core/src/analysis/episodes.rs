@@ -3,8 +3,9 @@
 
 use foldhash::HashSet;
 
+use super::indexes::RunIdx;
 use super::memory::PastFlake;
-use super::run_index::{Origin, Position, RunIdx};
+use super::run_index::{Origin, Position};
 use super::test_history::Observation;
 use crate::model::enums::enumeration;
 
@@ -36,7 +37,7 @@ enumeration! {
     }
 }
 
-/// Each flake with the run of the first flake in its episode. Spells of different jobs are one
+/// Each flake with the run of the first flake in its episode. Streaks of different jobs are one
 /// episode if one broken commit would explain them all.
 pub fn group<'a>(
     flakes: impl IntoIterator<Item = &'a Observation>,
@@ -68,7 +69,7 @@ pub struct Episodes {
 }
 
 impl Episodes {
-    /// Spells that a revert ended are left out.
+    /// Streaks that a revert ended are left out.
     pub fn count<'a>(
         recent: impl IntoIterator<Item = &'a Observation>,
         past: impl IntoIterator<Item = &'a PastFlake>,

@@ -9,6 +9,7 @@ use super::records::{Subject, failed_as_a_whole};
 use crate::model::enums::{Cause, RunState};
 use crate::model::run::Run;
 
+/// A failure that nothing has cleared, with its reason.
 #[derive(Clone, Debug)]
 pub struct Failure<'a> {
     pub run: &'a Run,
@@ -49,6 +50,7 @@ impl<'a> Failure<'a> {
 }
 
 impl Analysis {
+    /// A run's summary, if its commit is in the window.
     pub fn summary_of(&self, run: &Run) -> Option<&RunSummary> {
         if let Some(index) = self.index_of(run) {
             return Some(&self.runs()[index].summary);
@@ -64,7 +66,8 @@ impl Analysis {
         Some(self.unless_quarantined(run, subject, reason))
     }
 
-    /// `failed_results` are the run's. A flake that a pull is to blame for is a failure, though it passed.
+    /// The failures of one run, from its `failed_results`. A flake that a pull is to blame for is a
+    /// failure, though it passed.
     pub fn failures_of<'a>(
         &'a self,
         run: &'a Run,
@@ -95,7 +98,7 @@ impl Analysis {
         failures
     }
 
-    /// A failing run that is not in the ledger gives one failure, which stands for all of its own.
+    /// The failures of some runs. A failing run outside the window gives one, which stands for all.
     pub fn failures<'a>(&'a self, runs: impl IntoIterator<Item = &'a Run>) -> Vec<Failure<'a>> {
         let troubled =
             runs.into_iter().filter(|run| run.state == RunState::Failed || run.counts.flaky > 0);
@@ -109,7 +112,7 @@ impl Analysis {
             .collect()
     }
 
-    /// The same, but where a run has many, one failure stands for all with its cause.
+    /// Like `failures`, but where a run has many, one failure stands for all with its cause.
     pub fn failures_by_cause<'a>(
         &'a self,
         runs: impl IntoIterator<Item = &'a Run>,

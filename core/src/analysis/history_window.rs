@@ -1,4 +1,4 @@
-//! What judging needs to know of a project's recent runs, small enough to keep in memory.
+//! What the analysis needs to know of a project's recent runs, small enough to keep in memory.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -20,6 +20,7 @@ use crate::model::time::{DAY_MS, Time};
 /// How far back from a project's latest run it is judged.
 pub const WINDOW_DAYS: usize = 30;
 
+/// A set of `TestId`s.
 pub type TestSet = RoaringBitmap;
 
 /// A result with a failed try.
@@ -44,6 +45,7 @@ pub struct FailedResult {
     pub victim_of: Option<TestId>,
 }
 
+/// A run, with which tests it ran and which of them failed.
 #[derive(Clone, Debug)]
 pub struct RunSummary {
     pub run: Run,
@@ -94,6 +96,7 @@ pub struct CommitRuns {
     pub summaries: Vec<Arc<RunSummary>>,
 }
 
+/// A project's commits of the last `WINDOW_DAYS`, with their runs.
 #[derive(Clone, Debug, Default)]
 pub struct HistoryWindow {
     /// Earlier runs are not judged.
@@ -107,6 +110,7 @@ impl HistoryWindow {
         latest_run_at.plus_ms(-(WINDOW_DAYS as i64) * DAY_MS)
     }
 
+    /// Makes a run's summary, sharing its sets of tests with the runs that have the same.
     pub fn summarise(
         &mut self,
         run: Run,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::indexes::BranchIdx;
 use super::{
     Analysis, Breakage, FailureEvent, Lane, Origin, Record, RunIdx, Subject, TestJobStatus,
 };
@@ -16,6 +17,7 @@ use crate::stats::Rate;
 /// What holding up one pull counts as, beside machine time.
 pub const SECONDS_PER_HELD_PULL: f64 = 1800.0;
 
+/// What some flakes have cost.
 #[derive(Clone, Debug, Default)]
 pub struct Cost {
     /// Spent on retries and re-runs.
@@ -59,6 +61,7 @@ impl Flaking<'_> {
     }
 }
 
+/// A breakage of a subject that had passed before, with the commits that may have caused it.
 #[derive(Clone, Copy, Debug)]
 pub struct Regression<'a> {
     pub subject: Subject,
@@ -83,7 +86,8 @@ pub struct SetupChange<'a> {
 pub const COMMITS_UNTIL_GONE: usize = 3;
 
 impl Analysis {
-    /// A retry costs its failed tries. A re-run is shared among the failures that asked for it.
+    /// What flakes cost. A retry costs its failed tries, and a re-run is shared among the failures that
+    /// asked for it.
     pub fn cost(&self, test: Option<TestId>, flakes: &[FailureEvent]) -> Cost {
         let mut cost = Cost::default();
         for event in flakes {
@@ -102,7 +106,7 @@ impl Analysis {
     }
 
     /// Whatever has flaked on a branch or its pulls, costliest first.
-    pub fn flaking(&self, branch: usize) -> Vec<Flaking<'_>> {
+    pub fn flaking(&self, branch: BranchIdx) -> Vec<Flaking<'_>> {
         let mut merged = BTreeMap::<_, Flaking<'_>>::new();
         for (subject, record) in self.records(branch) {
             for lane in record.jobs.iter().filter(|lane| !lane.flakes.is_empty()) {
@@ -131,7 +135,7 @@ impl Analysis {
     }
 
     /// Open ones first, and then the newest.
-    pub fn regressions(&self, branch: usize) -> Vec<Regression<'_>> {
+    pub fn regressions(&self, branch: BranchIdx) -> Vec<Regression<'_>> {
         let mut all: Vec<_> = self
             .records(branch)
             .flat_map(|(subject, record)| self.regressions_of(branch, subject, record))
@@ -149,7 +153,7 @@ impl Analysis {
 
     pub fn regressions_of<'a>(
         &'a self,
-        branch: usize,
+        branch: BranchIdx,
         subject: Subject,
         record: &'a Record,
     ) -> impl Iterator<Item = Regression<'a>> {
@@ -176,7 +180,7 @@ impl Analysis {
     }
 
     /// Whether a broken test's job has gone on without it. One that is skipped is still there.
-    fn is_deleted(&self, branch: usize, lane: Lane, test: TestId, breakage: &Breakage) -> bool {
+    fn is_deleted(&self, branch: BranchIdx, lane: Lane, test: TestId, breakage: &Breakage) -> bool {
         let shard = breakage.runs.last().map(|&run| self.run(run).shard);
         let later = self.branches[branch].trusted.main_in(lane, breakage.last + 1..=i32::MAX);
         let last_listed =

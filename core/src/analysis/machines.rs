@@ -3,9 +3,10 @@
 use foldhash::HashMap;
 
 use super::history_window::{FailedResult, TestSet};
+use super::indexes::RunIdx;
 use super::mass_failures::{MassGroup, Neighbours};
 use super::reason::Reason;
-use super::run_index::{IndexedRun, RunIdx, RunIndex};
+use super::run_index::{IndexedRun, RunIndex};
 use super::runner_failures::RunnerFailures;
 use super::runners::Runner;
 use super::test_history::{FailureEvent, FailureKind};
@@ -24,9 +25,9 @@ pub enum Trust {
     Suspect(usize),
 }
 
+/// What is known of the machines. The lists of trust, failures and groups have an item for each run.
 #[derive(Debug, Default)]
 pub struct Machines {
-    /// These three are by run.
     pub trust: Vec<Trust>,
     pub machine_only_failures: Vec<Vec<Signature>>,
     groups: Vec<Vec<MassGroup>>,

@@ -4,19 +4,22 @@
 use foldhash::{HashMap, HashSet};
 
 use super::history_window::{FailedResult, TestSet};
-use super::run_index::{IndexedRun, Lane, Machine, Position, RunIdx, RunIndex};
+use super::indexes::{BranchIdx, RunIdx};
+use super::run_index::{IndexedRun, Lane, Machine, Position, RunIndex};
 use crate::model::diagnosis::MachineFault;
 use crate::model::ids::{JobId, TestId};
 use crate::model::signature::Signature;
 
 const MIN_TESTS: usize = 10;
 const TESTS_THAT_ALWAYS_SUFFICE: usize = 50;
-/// Three commits.
+/// A run within three commits can repeat a mass failure.
 const MAX_REPEAT_DISTANCE: Position = 6;
+/// After so many runs in a row, a machine is taken to be the only one of its job.
 const RUNS_UNTIL_ALONE: usize = 10;
 /// A run is out of the ordinary with so many times as many new failures as its job usually has.
 const TIMES_THE_USUAL: usize = 4;
 
+/// The tests of one run that failed with one signature, if they are many.
 #[derive(Debug)]
 pub struct MassGroup {
     pub signature: Signature,
@@ -28,13 +31,13 @@ pub struct MassGroup {
     machine: bool,
 }
 
-/// The groups of each run.
+/// The mass failures of each run.
 pub fn find(run_index: &RunIndex, neighbours: &Neighbours) -> Vec<Vec<MassGroup>> {
     let mut passes = Passes::new(run_index);
     let mut groups: Vec<_> =
-        (0..run_index.runs.len()).map(|run| of_run(run_index, run, &mut passes)).collect();
+        run_index.ids().map(|run| of_run(run_index, run, &mut passes)).collect();
     let mut alike = HashMap::<Signature, Vec<(RunIdx, usize)>>::default();
-    for (run, own) in groups.iter().enumerate() {
+    for (run, own) in run_index.ids().zip(&groups) {
         for (index, group) in own.iter().enumerate().filter(|(_, group)| !group.machine) {
             alike.entry(group.signature).or_default().push((run, index));
         }
@@ -60,6 +63,7 @@ pub fn find(run_index: &RunIndex, neighbours: &Neighbours) -> Vec<Vec<MassGroup>
     groups
 }
 
+/// The mass failures of one run, none of them marked as reproduced yet.
 fn of_run(run_index: &RunIndex, run: RunIdx, passes: &mut Passes<'_>) -> Vec<MassGroup> {
     let summary = &run_index.runs[run].summary;
     if summary.failed_results.len() < MIN_TESTS {
@@ -109,7 +113,7 @@ fn have_no_peer(run_index: &RunIndex) -> Vec<bool> {
     let mut by_job = HashMap::<JobId, Vec<RunIdx>>::default();
     let is_evidence =
         |(_, indexed): &(RunIdx, &IndexedRun)| indexed.run().is_decided() && indexed.is_evidence();
-    for (run, indexed) in run_index.runs.iter().enumerate().filter(is_evidence) {
+    for (run, indexed) in run_index.iter().filter(is_evidence) {
         by_job.entry(indexed.lane.job).or_default().push(run);
     }
     let mut has_no_peer = vec![false; run_index.runs.len()];
@@ -198,7 +202,7 @@ impl<'a> Passes<'a> {
 }
 
 /// One shard of a lane, on one branch.
-type Part = (usize, Lane, Option<u32>);
+type Part = (BranchIdx, Lane, Option<u32>);
 
 fn part(indexed: &IndexedRun) -> Part {
     (indexed.branch, indexed.lane, indexed.run().shard)
@@ -210,7 +214,7 @@ pub struct Neighbours(HashMap<Part, Vec<(Position, RunIdx)>>);
 impl Neighbours {
     pub fn new(run_index: &RunIndex) -> Self {
         let mut parts = HashMap::<Part, Vec<_>>::default();
-        for (run, indexed) in run_index.runs.iter().enumerate() {
+        for (run, indexed) in run_index.iter() {
             if indexed.on_main() && !run_index.ran(run).is_empty() {
                 parts.entry(part(indexed)).or_default().push((indexed.position, run));
             }
@@ -244,7 +248,8 @@ pub fn broken_together(run_index: &RunIndex, neighbours: &Neighbours) -> HashMap
             .filter(|result| result.hard && !failed_before(result.test));
         failed_results.map(|result| result.test.0).collect()
     };
-    let many = (0..run_index.runs.len())
+    let many = run_index
+        .ids()
         .filter(|&run| run_index.runs[run].summary.failed_results.len() >= MIN_TESTS);
     let mut found: HashMap<RunIdx, TestSet> = many.map(|run| (run, newly_failing(run))).collect();
     // A huge suite may have dozens of unrelated flakes in every run.

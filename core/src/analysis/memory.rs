@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::episodes::Basis;
+use super::indexes::BranchIdx;
 use super::{Analysis, Lane, Origin, Subject, TestSet};
 use crate::model::commit::Commit;
 use crate::model::ids::JobId;
@@ -134,7 +135,7 @@ impl Analysis {
                 }
             }
         }
-        let branches = 0..self.tracked_branches().len();
+        let branches = self.indexed_branches().map(|(branch, _)| branch);
         WeekMemory {
             flakes: branches.flat_map(|branch| self.flakes_to_remember(branch, &week)).collect(),
             regressions: self.regressions_to_remember(&week, known),
@@ -143,7 +144,7 @@ impl Analysis {
         }
     }
 
-    fn flakes_to_remember(&self, branch: usize, week: &Range<Time>) -> Vec<PastFlake> {
+    fn flakes_to_remember(&self, branch: BranchIdx, week: &Range<Time>) -> Vec<PastFlake> {
         let mut flakes = Vec::new();
         for (subject, record) in self.records(branch) {
             for flake in &record.episodes {
@@ -185,7 +186,7 @@ impl Analysis {
         let mut known: HashMap<_, &LastingRegression> =
             known.iter().filter(is_touched).map(|open| (key(open), open)).collect();
         let mut all = Vec::new();
-        for (branch, tracked_branch) in self.tracked_branches().iter().enumerate() {
+        for (branch, tracked_branch) in self.indexed_branches() {
             for found in self.regressions(branch) {
                 let Some(broke_at) = found.breakage.broke_at else { continue };
                 let mut open = LastingRegression {

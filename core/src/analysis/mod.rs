@@ -1,8 +1,32 @@
-//! Judges a project's recent history: what the machines caused, what is flaky, what broke, and
-//! whose fault each failure is. docs/judging.md gives the method.
+//! Analyses a project's recent history: what the machines caused, what is flaky, what broke, and
+//! whose fault each failure is. docs/judging.md gives the method for users.
 //!
-//! Findings are a pure function of the ledger and the memory, worked out whole each time, so the order in which
-//! runs arrived cannot show in them.
+//! `Analysis::new` is a pure function of a `HistoryWindow` (the last 30 days of runs) and a `Memory`
+//! (what is remembered of earlier weeks), so the order in which runs arrived cannot show. Its steps:
+//!
+//! 1. `renames` gives a renamed job its earlier history.
+//! 2. `run_index` numbers the runs by time, and gives each a branch, a position there and a machine.
+//! 3. `machines` decides which runs and failures say nothing about the code, from `mass_failures`,
+//!    `runners` and `runner_failures`. The rest are the `trusted_runs`.
+//! 4. `records` then takes each test that failed, and each job that failed with no failed test.
+//!    `test_history` lines up its results, `breakages` finds the streaks that flakiness cannot
+//!    explain, `causes` gives each failure a `Reason`, and `states` says what the test is now.
+//!
+//! The other modules answer questions from the result: `failures`, `coverage`, `lists` and so on.
+//!
+//! Terms:
+//!
+//! - A **position** is a place on a tracked branch. A pull's run has that of its base.
+//! - An **origin** is the change that a run tests: a commit of the branch, or a pull.
+//! - A **lane** is a job's runs on pushes, or its nightlies, which run more tests.
+//! - A **subject** is what can fail: a test, or a job as a whole.
+//! - A **hard** failure had no passing try. A **red** one is also on the branch, is no machine's
+//!   fault, and did not pass on the same code.
+//! - A **streak** is red commits in a row. A **breakage** is a streak that the code caused, and a
+//!   **regression** is a breakage of a test that had passed before.
+//! - A **flake** is a failure that neither a breakage nor a machine explains. Flakes that one cause
+//!   may explain are one **episode**.
+//! - **Evidence** is 1 over the chance of some failures, if the test is only as flaky as it has been.
 
 mod breakages;
 pub mod calendar;
@@ -15,6 +39,7 @@ mod episodes;
 mod evidence;
 mod failures;
 mod history_window;
+mod indexes;
 mod lists;
 mod machines;
 mod mass_failures;
@@ -66,6 +91,7 @@ pub use failures::Failure;
 pub use history_window::{
     CommitRuns, FailedResult, HistoryWindow, RunSummary, TestSet, WINDOW_DAYS,
 };
+pub use indexes::{BranchIdx, RunIdx};
 pub use lists::{Cost, Flaking, Regression, SECONDS_PER_HELD_PULL, SetupChange};
 pub use machines::Trust;
 pub use memory::{LastingRegression, MEMORY_DAYS, Memory, PastFlake, WeekMemory, WeekOfTests};
@@ -74,7 +100,7 @@ pub use passing_again::PassingAgain;
 pub use quarantines::{Quarantines, Recovery};
 pub use reason::Reason;
 pub use records::{Record, Subject};
-pub use run_index::{IndexedRun, Lane, Machine, Origin, Position, RunIdx, TrackedBranch};
+pub use run_index::{IndexedRun, Lane, Machine, Origin, Position, TrackedBranch};
 pub use runners::{BadPeriod, MAX_CLEAN_RUNS_IN_CHAIN, Runner};
 pub use states::TestJobStatus;
 pub use test_history::{FailureEvent, Proof};
@@ -102,12 +128,13 @@ struct BranchAnalysis {
     trusted: TrustedRuns,
     /// For each test or job that failed at least once.
     records: HashMap<Subject, Arc<Record>>,
-    /// The same without the sketches, which can be most of them.
+    /// Those of `records` that the code may have failed. The others can be most of them.
     analysed: Vec<(Subject, Arc<Record>)>,
     pushes: pushes::Pushes,
     past: HashMap<Subject, Past>,
 }
 
+/// All that follows from a project's recent history.
 #[derive(Debug)]
 pub struct Analysis {
     pub history_window: HistoryWindow,
@@ -138,7 +165,12 @@ impl Analysis {
         let mut analysis = Self {
             machines: Machines::new(&run_index, &jobs),
             summary_jobs: summary_jobs::find(&run_index, &jobs, &settings),
-            by_id: run_index.runs.iter().map(|indexed| indexed.run().id).zip(0..).collect(),
+            by_id: run_index
+                .runs
+                .iter()
+                .map(|indexed| indexed.run().id)
+                .zip(run_index.ids())
+                .collect(),
             failures_by_cause: vec![OnceLock::new(); run_index.runs.len()],
             branches: Vec::new(),
             earlier_tests: memory.tests_before(history_window.start),
@@ -148,7 +180,7 @@ impl Analysis {
             jobs,
             settings,
         };
-        for branch in 0..analysis.run_index.tracked_branches.len() {
+        for branch in (0..analysis.run_index.tracked_branches.len()).map(BranchIdx) {
             let trusted =
                 TrustedRuns::of_branch(&analysis.run_index, &analysis.machines.trust, branch);
             let name = &analysis.run_index.tracked_branches[branch].name;
@@ -165,6 +197,16 @@ impl Analysis {
     /// Every run of the window, oldest first.
     pub fn runs(&self) -> &[IndexedRun] {
         &self.run_index.runs
+    }
+
+    /// The same, each with its number.
+    pub fn indexed_runs(&self) -> impl DoubleEndedIterator<Item = (RunIdx, &IndexedRun)> + Clone {
+        self.run_index.iter()
+    }
+
+    /// Every tracked branch with its number, the default branch first.
+    pub fn indexed_branches(&self) -> impl Iterator<Item = (BranchIdx, &TrackedBranch)> {
+        (0..).map(BranchIdx).zip(self.tracked_branches())
     }
 
     pub fn run(&self, run: RunIdx) -> &Run {
@@ -207,17 +249,17 @@ impl Analysis {
     }
 
     /// The number of the tracked branch with this name.
-    pub fn tracked(&self, name: &str) -> Option<usize> {
-        self.tracked_branches().iter().position(|tracked_branch| tracked_branch.name == name)
+    pub fn tracked(&self, name: &str) -> Option<BranchIdx> {
+        self.tracked_branches().iter().position(|tracked| tracked.name == name).map(BranchIdx)
     }
 
     /// A branch that is not tracked is judged with the default branch.
-    pub fn branch(&self, name: &str) -> usize {
-        self.tracked(name).unwrap_or(0)
+    pub fn branch(&self, name: &str) -> BranchIdx {
+        self.tracked(name).unwrap_or(BranchIdx::DEFAULT)
     }
 
     /// Each lane's trusted runs on the branch itself, in its order.
-    pub fn lanes(&self, branch: usize) -> impl Iterator<Item = (Lane, &[(Position, RunIdx)])> {
+    pub fn lanes(&self, branch: BranchIdx) -> impl Iterator<Item = (Lane, &[(Position, RunIdx)])> {
         self.branches[branch].trusted.0.iter().map(|runs| (runs.lane, &runs.main[..]))
     }
 }

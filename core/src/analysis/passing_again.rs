@@ -1,5 +1,6 @@
 //! Whether a test that a list switches off on a target passes there again.
 
+use super::indexes::BranchIdx;
 use super::{Analysis, RunIdx, Subject};
 use crate::model::ids::TestId;
 use crate::model::target::Target;
@@ -11,14 +12,14 @@ const MIN_COMMITS_AFTER_A_FAILURE: usize = 20;
 /// The results of one target on one branch.
 pub struct PassingAgain<'a> {
     analysis: &'a Analysis,
-    branch: usize,
+    branch: BranchIdx,
     target: &'a Target,
     /// Each lane's runs that ran tests, by commit, newest first.
     lanes: Vec<Vec<Vec<RunIdx>>>,
 }
 
 impl<'a> PassingAgain<'a> {
-    pub fn new(analysis: &'a Analysis, branch: usize, target: &'a Target) -> Self {
+    pub fn new(analysis: &'a Analysis, branch: BranchIdx, target: &'a Target) -> Self {
         let own =
             analysis.lanes(branch).filter(|(lane, _)| analysis.jobs[lane.job].target == *target);
         let lanes = own.map(|(_, runs)| {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::indexes::{BranchIdx, RunIdx};
 use super::records::failed_as_a_whole;
-use super::run_index::{Origin, RunIdx, RunIndex};
+use super::run_index::{Origin, RunIndex};
 use crate::model::enums::RunState;
 use crate::model::ids::{CommitId, JobId};
 use crate::model::run::Run;
@@ -25,6 +26,7 @@ pub struct Push {
 /// With each commit's number on its branch.
 pub type RunsByCommit = Vec<(usize, Vec<RunIdx>)>;
 
+/// The pushes to one branch and its pulls.
 #[derive(Debug, Default)]
 pub struct Pushes {
     /// In the order of the branch's commits.
@@ -39,11 +41,9 @@ pub struct Pushes {
 }
 
 impl Pushes {
-    pub fn new(run_index: &RunIndex, branch: usize) -> Self {
+    pub fn new(run_index: &RunIndex, branch: BranchIdx) -> Self {
         let mut grouped = HashMap::<(Origin, CommitId), Vec<RunIdx>>::default();
-        for (index, indexed) in
-            run_index.runs.iter().enumerate().filter(|(_, indexed)| indexed.branch == branch)
-        {
+        for (index, indexed) in run_index.iter().filter(|(_, indexed)| indexed.branch == branch) {
             grouped.entry((indexed.origin, indexed.commit.id)).or_default().push(index);
         }
         let mut pushes = Self::default();

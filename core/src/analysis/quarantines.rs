@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::indexes::BranchIdx;
 use super::{Analysis, Flaking, Reason, SECONDS_PER_HELD_PULL, Subject, Trust};
 use crate::expectations::TargetPattern;
 use crate::expectations::quarantine::Quarantine;
@@ -62,7 +63,7 @@ impl Analysis {
 
     /// Each test's flaky jobs, if together they cost as much as a held pull; costliest first.
     /// A test that is broken anywhere needs a fix, which a quarantine would hide.
-    pub fn worth_quarantining(&self, branch: usize) -> Vec<(TestId, Vec<Flaking<'_>>)> {
+    pub fn worth_quarantining(&self, branch: BranchIdx) -> Vec<(TestId, Vec<Flaking<'_>>)> {
         let mut tests = HashMap::<TestId, Vec<Flaking<'_>>>::default();
         for flaking in self.flaking(branch) {
             let is_broken = flaking.record.jobs.iter().any(|job| job.state < TestState::Flaky);
@@ -81,7 +82,7 @@ impl Analysis {
         tests
     }
 
-    pub fn recovery(&self, branch: usize, quarantine: &Quarantine) -> Option<Recovery> {
+    pub fn recovery(&self, branch: BranchIdx, quarantine: &Quarantine) -> Option<Recovery> {
         let Quarantine { test, place, .. } = quarantine;
         let covered = self.jobs.ids_where(|job| place.holds_on(&job.target));
         let record = self.failed_record(branch, Subject::Test(*test));

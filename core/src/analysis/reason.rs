@@ -7,6 +7,7 @@ use crate::model::ids::Sha;
 use crate::stats::Rate;
 use crate::text::format::{count, number};
 
+/// Why a failure has its cause. Its `Display` is the sentence that users read.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     /// The base is in a breakage, here or in another job.

@@ -8,9 +8,10 @@ use foldhash::{HashMap, HashSet};
 use super::causes::CauseClassifier;
 use super::episodes::{Basis, FlakeEpisode};
 use super::history_window::TestSet;
+use super::indexes::{BranchIdx, RunIdx};
 use super::memory::{LastingRegression, Past};
 use super::reason::Reason;
-use super::run_index::{Lane, Position, RunIdx, UNKNOWN_POSITION};
+use super::run_index::{Lane, Position, UNKNOWN_POSITION};
 use super::sharing::{MANY_IN_A_SUITE, SharedFlakes};
 use super::states::TestJobStatus;
 use super::test_history::{Excluded, FailureEvent, FailureKind, Observation, TestHistory};
@@ -32,6 +33,7 @@ static NO_PAST: Past = Past { flakes: Vec::new(), regressions: Vec::new() };
 /// A failure, and what its text says of the machine.
 type FailureAndFault = (FailureEvent, Option<MachineFault>);
 
+/// What can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Test(TestId),
@@ -67,6 +69,7 @@ pub(super) enum LanesHeld {
     All,
 }
 
+/// All that is known of one test, or of one job as a whole, on one branch and its pulls.
 #[derive(Debug)]
 pub struct Record {
     /// Unless it has flaked or comes from `Analysis::record`, stable lanes may be left out.
@@ -126,22 +129,23 @@ impl Record {
     }
 }
 
+/// Whether a run failed though no test in it did.
 pub fn failed_as_a_whole(run: &Run) -> bool {
     run.state == RunState::Failed && run.counts.failed == 0
 }
 
 impl Analysis {
     /// Each test or job that the code may have failed at least once, in no order.
-    pub fn records(&self, branch: usize) -> impl Iterator<Item = (Subject, &Record)> {
+    pub fn records(&self, branch: BranchIdx) -> impl Iterator<Item = (Subject, &Record)> {
         self.branches[branch].analysed.iter().map(|(subject, record)| (*subject, &**record))
     }
 
-    pub fn failed_record(&self, branch: usize, subject: Subject) -> Option<&Record> {
+    pub fn failed_record(&self, branch: BranchIdx, subject: Subject) -> Option<&Record> {
         self.branches[branch].records.get(&subject).map(|record| &**record)
     }
 
-    /// With every lane, and also for a test that never failed.
-    pub fn record(&self, branch: usize, test: TestId) -> Arc<Record> {
+    /// A test's record with every lane, also if the test never failed.
+    pub fn record(&self, branch: BranchIdx, test: TestId) -> Arc<Record> {
         let known = &self.branches[branch];
         let events = match known.records.get(&Subject::Test(test)) {
             Some(record) if record.lanes == LanesHeld::All => return record.clone(),
@@ -162,7 +166,7 @@ impl Analysis {
         })
     }
 
-    /// For a test that has no failure which needs its history. Most rows are of this kind.
+    /// The record of a test that only machines have failed, which needs no history. `None` otherwise.
     fn machine_only_record(
         &self,
         events: &[FailureEvent],
@@ -189,9 +193,10 @@ impl Analysis {
         })
     }
 
+    /// Makes a record for each subject that failed on a branch or its pulls.
     pub(super) fn analyse_branch(
         &self,
-        branch: usize,
+        branch: BranchIdx,
         trusted: &TrustedRuns,
         past: &HashMap<Subject, Past>,
     ) -> HashMap<Subject, Arc<Record>> {
@@ -243,10 +248,10 @@ impl Analysis {
         records
     }
 
-    /// A hang gives thousands of tests one history, which is judged once.
+    /// Makes the records of tests. A hang gives thousands of tests one history, which is analysed once.
     fn analyse_tests(
         &self,
-        branch: usize,
+        branch: BranchIdx,
         tests: HashMap<TestId, Vec<FailureAndFault>>,
         trusted: &TrustedRuns,
         past: &HashMap<Subject, Past>,
@@ -307,7 +312,7 @@ impl Analysis {
     /// failure, or before the window.
     fn listed_without_result(
         &self,
-        branch: usize,
+        branch: BranchIdx,
         mut tests: TestSet,
     ) -> HashMap<TestId, Position> {
         let mut found = HashMap::from_iter(
@@ -332,14 +337,14 @@ impl Analysis {
         found
     }
 
+    /// The failures on a branch and its pulls, by test and by job as a whole.
     fn events(
         &self,
-        branch: usize,
+        branch: BranchIdx,
     ) -> (HashMap<TestId, Vec<FailureAndFault>>, HashMap<Subject, Whole>) {
         let mut tests = HashMap::<TestId, Vec<FailureAndFault>>::default();
         let mut wholes = HashMap::<Subject, Whole>::default();
-        for (index, indexed) in
-            self.runs().iter().enumerate().filter(|(_, indexed)| indexed.branch == branch)
+        for (index, indexed) in self.indexed_runs().filter(|(_, indexed)| indexed.branch == branch)
         {
             let mut in_suite = HashMap::<Signature, usize>::default();
             for signature in
@@ -422,6 +427,7 @@ impl Analysis {
         events.into_iter().map(blame).collect()
     }
 
+    /// Makes the record of one subject.
     fn analyse(&self, inputs: Inputs<'_>, wanted: LanesHeld) -> Record {
         let Inputs { trusted_runs, events, branch, past, is_test, known_from } = inputs;
         let machines = &self.machines;
@@ -505,6 +511,7 @@ struct Whole {
     events: Vec<FailureAndFault>,
 }
 
+/// A test's flakes, one for each episode, job and signature.
 fn episodes_in_jobs(history: &TestHistory<'_>) -> Vec<EpisodeInJob> {
     let flakes = history.flakes_like(|_| true, &Excluded::default());
     let flakes =

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Settings;
 use super::history_window::{CommitRuns, HistoryWindow, RunSummary, TestSet};
+use super::indexes::{BranchIdx, RunIdx};
 use super::reverts::Reverts;
 use crate::model::commit::Commit;
 use crate::model::ids::{CommitId, JobId, Sha};
@@ -14,13 +15,11 @@ use crate::model::job::Jobs;
 use crate::model::run::Run;
 use crate::model::target::Target;
 
-/// A run's number among the runs of the window, oldest first.
-pub type RunIdx = usize;
-
-/// The nth commit of a branch is at 2n, so that a base without runs can lie between two.
+/// A place on a tracked branch. Its nth commit is at 2n, so that a base without runs can lie between
+/// two.
 pub type Position = i32;
 
-/// Of a pull whose base is unknown, or older than every run.
+/// The position of a pull whose base is unknown, or older than every run.
 pub const UNKNOWN_POSITION: Position = -1;
 
 /// A pull has few commits of its own, and senders can claim a cycle of parents.
@@ -43,6 +42,7 @@ pub enum Origin {
     Side(i64),
 }
 
+/// What a run ran on, as exactly as its sender said.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Machine {
     /// By its UUID.
@@ -53,19 +53,20 @@ pub enum Machine {
     Unnamed(Target),
 }
 
+/// A run of the window, with its place among the others.
 #[derive(Debug)]
 pub struct IndexedRun {
     pub summary: Arc<RunSummary>,
     pub commit: Arc<Commit>,
     /// The tracked branch that it is on, or that is its baseline.
-    pub branch: usize,
+    pub branch: BranchIdx,
     pub origin: Origin,
     pub position: Position,
     /// False for a pull into a branch that has no history, and shares none with a tracked one.
     pub has_baseline: bool,
     pub lane: Lane,
     pub machine: usize,
-    /// Which of the field's sets holds the tests it ran.
+    /// Which of the run index's sets holds the tests it ran.
     pub set: usize,
 }
 
@@ -84,6 +85,7 @@ impl IndexedRun {
     }
 }
 
+/// A branch whose history is analysed.
 #[derive(Debug)]
 pub struct TrackedBranch {
     pub name: String,
@@ -106,6 +108,7 @@ impl TrackedBranch {
     }
 }
 
+/// The window's runs, oldest first, and the branches, machines and sets of tests that they refer to.
 #[derive(Debug, Default)]
 pub struct RunIndex {
     pub runs: Vec<IndexedRun>,
@@ -170,6 +173,19 @@ impl RunIndex {
         Self { tracked_branches: map.tracked_branches, ..run_index }
     }
 
+    /// Every run's number, oldest first.
+    pub fn ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = RunIdx> + ExactSizeIterator + Clone + use<> {
+        (0..self.runs.len()).map(RunIdx)
+    }
+
+    /// Every run with its number, oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (RunIdx, &IndexedRun)> + Clone {
+        self.ids().zip(&self.runs)
+    }
+
+    /// The tests that passed or failed in a run.
     pub fn ran(&self, run: RunIdx) -> &TestSet {
         &self.sets[self.runs[run].set]
     }
@@ -177,7 +193,7 @@ impl RunIndex {
     /// A job that a branch runs only at night has no other baseline for its pulls.
     fn join_lone_nightlies(&mut self) {
         let by_day = self.runs.iter().filter(|run| run.on_main() && !run.lane.nightly);
-        let by_day: HashSet<(usize, JobId)> =
+        let by_day: HashSet<(BranchIdx, JobId)> =
             by_day.map(|run| (run.branch, run.lane.job)).collect();
         for run in &mut self.runs {
             run.lane.nightly &= by_day.contains(&(run.branch, run.lane.job));
@@ -185,7 +201,7 @@ impl RunIndex {
     }
 }
 
-/// Ids follow the order of arrival, so they break no tie that anything else can.
+/// The order of runs. Ids follow the order of arrival, so they break no tie that anything else can.
 fn by_time(jobs: &Jobs, a: (&Commit, &Run), b: (&Commit, &Run)) -> Ordering {
     fn key<'a>(jobs: &'a Jobs, (commit, run): (&'a Commit, &'a Run)) -> impl Ord + 'a {
         let (job, build) = (&jobs[run.job], run.build.as_deref().unwrap_or_default());
@@ -196,6 +212,7 @@ fn by_time(jobs: &Jobs, a: (&Commit, &Run), b: (&Commit, &Run)) -> Ordering {
     a.1.at.cmp(&b.1.at).then_with(|| key(jobs, a).cmp(&key(jobs, b)))
 }
 
+/// Numbers distinct values in the order in which they are first seen.
 struct Numbering<T>(HashMap<T, usize>);
 
 impl<T> Default for Numbering<T> {
@@ -238,7 +255,7 @@ fn uses_of_hosts<'a>(runs: &[(&CommitRuns, &'a Arc<RunSummary>)]) -> HashMap<&'a
     uses
 }
 
-/// A name that never repeats is a pod's, and says less than its pool.
+/// A run's machine. A host name that never repeats is a pod's, and says less than its pool.
 fn machine(run: &Run, target: &Target, hosts: &HashMap<&str, u32>) -> Machine {
     match (&run.gpu_uuid, &run.runner, &run.pool) {
         (Some(card), ..) => Machine::Card(card.clone()),
@@ -295,19 +312,20 @@ impl<'a> BranchMap<'a> {
         Self { tracked_branches, by_prefix, pull_of_branch }
     }
 
-    fn tracked_branch(&self, name: &str) -> Option<usize> {
-        self.tracked_branches.iter().position(|tracked_branch| tracked_branch.name == name)
+    fn tracked_branch(&self, name: &str) -> Option<BranchIdx> {
+        self.tracked_branches.iter().position(|tracked| tracked.name == name).map(BranchIdx)
     }
 
     fn commit(&self, sha: &Sha) -> Option<&'a Commit> {
         self.by_prefix.get(sha.short())?.iter().copied().find(|commit| commit.sha.agrees_with(sha))
     }
 
-    fn place(&self, commit_runs: &CommitRuns, run: &Run) -> (usize, Origin, Option<Position>) {
+    /// A run's branch, origin and position. It has no position if nothing can be its baseline.
+    fn place(&self, commit_runs: &CommitRuns, run: &Run) -> (BranchIdx, Origin, Option<Position>) {
         let commit = &*commit_runs.commit;
         let holds = |tracked_branch: &TrackedBranch| tracked_branch.position(commit) % 2 == 0;
         let own = run.history().and_then(|name| match (self.tracked_branch(name), name) {
-            (None, "") => self.tracked_branches.iter().position(holds),
+            (None, "") => self.tracked_branches.iter().position(holds).map(BranchIdx),
             (tracked_branch, _) => tracked_branch,
         });
         if let Some(branch) = own {
@@ -352,7 +370,7 @@ impl<'a> BranchMap<'a> {
         let named = base_branch
             .filter(|_| !self.tracked_branches[0].name.is_empty())
             .map(|name| self.tracked_branch(name));
-        let branch = named.flatten().unwrap_or(0);
+        let branch = named.flatten().unwrap_or(BranchIdx::DEFAULT);
         let tracked_branch = &self.tracked_branches[branch];
         let position = match named {
             Some(None) => self.branched_at(
@@ -374,6 +392,8 @@ impl<'a> BranchMap<'a> {
             .find(|position| position % 2 == 0)
     }
 
+    /// The position of a pull's base. Where the sender named none, the pull's nearest ancestor on the
+    /// branch stands in, or else the tip when the pull first ran.
     fn base_position(
         &self,
         tracked_branch: &TrackedBranch,

@@ -2,8 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::indexes::RunIdx;
 use super::records::failed_as_a_whole;
-use super::run_index::{IndexedRun, Machine, RunIdx, RunIndex};
+use super::run_index::{IndexedRun, Machine, RunIndex};
 use crate::model::ids::{JobId, TestId};
 use crate::model::signature::Signature;
 
@@ -30,11 +31,12 @@ fn failures(indexed: &IndexedRun) -> impl Iterator<Item = Failure> {
     tests.chain(failed_as_a_whole(indexed.run()).then_some((job, None, Signature::default())))
 }
 
+/// Finds the failures that have come on one named machine only, too often for luck.
 pub fn find(run_index: &RunIndex) -> RunnerFailures {
     let is_named =
         |indexed: &IndexedRun| !matches!(run_index.machines[indexed.machine], Machine::Unnamed(_));
     let mut by_job = HashMap::<JobId, Vec<RunIdx>>::default();
-    for (run, indexed) in run_index.runs.iter().enumerate() {
+    for (run, indexed) in run_index.iter() {
         if indexed.is_evidence() && indexed.run().is_decided() {
             by_job.entry(indexed.lane.job).or_default().push(run);
         }

@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::Trust;
 use super::history_window::FailedResult;
-use super::run_index::{Machine, RunIdx, RunIndex};
+use super::indexes::RunIdx;
+use super::run_index::{Machine, RunIndex};
 use super::runner_failures::RunnerFailures;
 use super::trusted_runs::within;
 use crate::model::enums::{RunState, RunnerState};
@@ -17,7 +18,9 @@ use crate::model::target::Target;
 use crate::model::time::Time;
 use crate::stats::Rate;
 
+/// A runner is compared with the others on its target once they have so many runs.
 const MIN_PEERS: usize = 10;
+/// A bad period covers so many changes, since one change can fail every run that it gets.
 const MIN_ORIGINS: usize = 3;
 /// A chain lasts while no more clean runs than this lie between its dirty ones.
 pub const MAX_CLEAN_RUNS_IN_CHAIN: usize = 2;
@@ -36,6 +39,7 @@ pub struct Runner {
     pub bad_periods: Vec<BadPeriod>,
 }
 
+/// A time in which too many runs on one runner were dirty: they showed signs of a faulty machine.
 #[derive(Debug)]
 pub struct BadPeriod {
     pub from: Time,
@@ -53,7 +57,7 @@ impl Runner {
     }
 }
 
-/// For each run, the signatures of its strays: failures that no other machine has shown.
+/// For each run, the signatures of its machine-only failures: failures that no other machine has shown.
 pub fn machine_only_failures(run_index: &RunIndex, trust: &[Trust]) -> Vec<Vec<Signature>> {
     /// Where a failure was seen: its first run, and whether any other run or machine has it.
     struct Seen {
@@ -61,7 +65,7 @@ pub fn machine_only_failures(run_index: &RunIndex, trust: &[Trust]) -> Vec<Vec<S
         again: bool,
         elsewhere: bool,
     }
-    let sound = || run_index.runs.iter().enumerate().filter(|&(run, _)| trust[run] != Trust::Void);
+    let sound = || run_index.iter().filter(|&(run, _)| trust[run] != Trust::Void);
     let mut seen = HashMap::<(TestId, Signature), Seen>::default();
     let (mut by_job, mut by_machine) = (HashMap::<JobId, usize>::default(), HashMap::default());
     for (run, indexed) in sound().filter(|(_, indexed)| indexed.is_evidence()) {
@@ -111,7 +115,7 @@ pub fn find(
 ) -> Vec<Runner> {
     let cleared_elsewhere = cleared_elsewhere(run_index);
     let mut targets = BTreeMap::<&Target, BTreeMap<usize, Vec<RunIdx>>>::new();
-    for (run, indexed) in run_index.runs.iter().enumerate() {
+    for (run, indexed) in run_index.iter() {
         if indexed.is_evidence() && (indexed.run().is_decided() || !indexed.summary.ran.is_empty())
         {
             let machines = targets.entry(&jobs[indexed.lane.job].target).or_default();
@@ -201,9 +205,7 @@ fn cleared_elsewhere(run_index: &RunIndex) -> HashSet<RunIdx> {
     let is_cleared =
         |run: &crate::model::run::Run| run.standing.passed_on_rerun && run.counts.failed == 0;
     let mut cleared = HashMap::<_, Vec<RunIdx>>::default();
-    for (index, indexed) in
-        run_index.runs.iter().enumerate().filter(|(_, indexed)| is_cleared(indexed.run()))
-    {
+    for (index, indexed) in run_index.iter().filter(|(_, indexed)| is_cleared(indexed.run())) {
         cleared
             .entry((indexed.commit.id, indexed.lane.job, indexed.run().shard))
             .or_default()
@@ -233,7 +235,8 @@ fn chains(runs: &[RunIdx], dirty: &[bool]) -> Vec<(usize, usize)> {
     chains.map(|chain| (chain[0], chain[chain.len() - 1])).collect()
 }
 
-/// A busy target has more chains, so each must be less likely.
+/// Whether a chain has too many dirty runs for luck. A busy target has more chains, so each must be
+/// less likely.
 fn is_unlikely(chain: Rate, peers: Rate, runs_on_target: u64) -> bool {
     peers.total >= MIN_PEERS as u64
         && chance(chain, peers) < (0.25 / runs_on_target as f64).min(0.001)
@@ -253,7 +256,7 @@ fn chance(chain: Rate, peers: Rate) -> f64 {
     sum
 }
 
-/// A card goes by its host's name where each has only the other.
+/// Each machine's name. A card goes by its host's name where each has only the other.
 fn names(run_index: &RunIndex) -> Vec<Option<String>> {
     let mut hosts_of = vec![HashSet::default(); run_index.machines.len()];
     let mut cards_of = HashMap::<&str, HashSet<usize>>::default();

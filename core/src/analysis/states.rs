@@ -4,8 +4,9 @@ use foldhash::HashSet;
 
 use super::breakages::Breakage;
 use super::episodes::Episodes;
+use super::indexes::RunIdx;
 use super::memory::LastingRegression;
-use super::run_index::{Lane, Position, RunIdx};
+use super::run_index::{Lane, Position};
 use super::test_history::{Excluded, FailureEvent, Observation, Proof, TestHistory};
 use super::trusted_runs::ALL_POSITIONS;
 use crate::model::enums::TestState;
@@ -13,6 +14,7 @@ use crate::model::signature::Signature;
 use crate::model::time::Time;
 use crate::stats::Rate;
 
+/// What a test is in one lane: its state, its flakes and its breakages.
 #[derive(Debug)]
 pub struct TestJobStatus {
     pub lane: Lane,
@@ -67,6 +69,7 @@ impl TestJobStatus {
     }
 }
 
+/// The status of a test in the job history at `index`.
 pub fn in_job(history: &TestHistory<'_>, index: usize) -> TestJobStatus {
     let (job_history, nothing) = (&history.job_histories[index], Excluded::default());
     let here: Vec<(usize, &Observation)> =
@@ -129,7 +132,7 @@ pub fn in_job(history: &TestHistory<'_>, index: usize) -> TestJobStatus {
     }
 }
 
-/// The run of the flake with which there were enough.
+/// The run of the flake with which the test had flaked often enough to be called flaky.
 fn flaky_since(
     history: &TestHistory<'_>,
     oldest_first: &[(usize, &Observation)],
@@ -152,6 +155,7 @@ fn flaky_since(
     oldest_first.get(too_few).map(|(_, seen)| seen.event.run)
 }
 
+/// The run whose pass completed the proof of a fix.
 fn proving_run(
     history: &TestHistory<'_>,
     proof: Proof,
@@ -168,7 +172,8 @@ fn proving_run(
     passes.get((proof.needed as usize).checked_sub(1)?).copied()
 }
 
-/// Goes back from the first flake by as many passes as luck gives one time in twenty.
+/// The positions between which flakes began. It goes back from the first flake by as many passes as
+/// luck gives one time in twenty.
 fn began(
     history: &TestHistory<'_>,
     index: usize,

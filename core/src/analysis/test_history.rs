@@ -7,14 +7,15 @@ use foldhash::HashSet;
 use super::breakages::{Breakage, LONG_STREAK_RUNS};
 use super::episodes::{Basis, Episodes, FlakeEpisode};
 use super::evidence;
+use super::indexes::RunIdx;
 use super::memory::{LastingRegression, Past, PastFlake};
 use super::reverts::Revert;
-use super::run_index::{Lane, Origin, Position, RunIdx, RunIndex, UNKNOWN_POSITION};
+use super::run_index::{Lane, Origin, Position, RunIndex, UNKNOWN_POSITION};
 use super::trusted_runs::{ALL_POSITIONS, LaneRuns, TrustedRuns, within};
 use crate::model::signature::Signature;
 use crate::stats::Rate;
 
-/// A row, without the test that it is of.
+/// One failure of a test or a job, in one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FailureEvent {
     pub run: RunIdx,
@@ -51,7 +52,7 @@ impl FailureKind {
     }
 }
 
-/// A row that is evidence.
+/// A failure that counts as evidence, with what the runs around it show.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
     pub event: FailureEvent,
@@ -62,7 +63,7 @@ pub struct Observation {
     pub passed_too: bool,
     /// It failed once between two passes, on a commit where its job's other lane passed it.
     pub passed_in_other_lane: bool,
-    /// It is in a spell that a revert may have ended.
+    /// It is in a streak that a revert may have ended.
     pub reverted: bool,
     /// It is a flake, unless a breakage sets it aside.
     pub flaked: bool,
@@ -101,7 +102,7 @@ pub struct FailureStreak {
     pub revert: Revert,
 }
 
-/// The test in one lane.
+/// One test's results in one lane.
 pub struct JobHistory<'a> {
     pub runs: &'a LaneRuns,
     /// By position, then by time.
@@ -145,6 +146,7 @@ impl Proof {
     }
 }
 
+/// One test's results on one branch and its pulls.
 pub struct TestHistory<'a> {
     pub run_index: &'a RunIndex,
     /// In order of run, with those of runs that are no evidence.
@@ -207,6 +209,7 @@ impl<'a> TestHistory<'a> {
         history
     }
 
+    /// The index of a lane's history.
     pub fn job_history(&self, lane: Lane) -> Option<usize> {
         self.job_histories.binary_search_by_key(&lane, |job_history| job_history.runs.lane).ok()
     }
@@ -227,6 +230,7 @@ impl<'a> TestHistory<'a> {
         self.event(run).is_none_or(|event| event.kind.is_result())
     }
 
+    /// Whether the test also passed on a failure's code, among `runs`.
     pub fn passed_too(&self, runs: &LaneRuns, event: FailureEvent) -> bool {
         let own = &self.run_index.runs[event.run];
         let same_code = runs.of(own.origin).filter(|&other| {
@@ -282,6 +286,7 @@ impl<'a> TestHistory<'a> {
             .find(|&(_, run)| self.has_result(run))
     }
 
+    /// Finds the streaks and the first pass of the job history at `index`.
     fn find_streaks(&mut self, index: usize) {
         let JobHistory { runs, observations, .. } = &self.job_histories[index];
         let mut reds: Vec<Position> =
@@ -311,7 +316,7 @@ impl<'a> TestHistory<'a> {
         self.join_lead_ins(index);
     }
 
-    /// Makes a spell's rows one episode, and notes what speaks for and against its being a flake.
+    /// Makes a streak's failures one episode, and notes what speaks for and against its being a flake.
     fn weigh_streak(&mut self, index: usize, streak: &mut FailureStreak) {
         let job_history = &self.job_histories[index];
         let range = streak.first..=streak.last;
@@ -382,8 +387,8 @@ impl<'a> TestHistory<'a> {
         self.job_histories[index].observations = observations;
     }
 
-    /// Failures that follow a commit's last pass and run on into a spell are the start of that
-    /// spell, as when a new driver breaks the nightlies of an unchanged commit.
+    /// Failures that follow a commit's last pass and run on into a streak are the start of that
+    /// streak, as when a new driver breaks the nightlies of an unchanged commit.
     fn join_lead_ins(&mut self, index: usize) {
         let job_history = &self.job_histories[index];
         let mut lead_ins = HashSet::default();
@@ -414,6 +419,7 @@ impl<'a> TestHistory<'a> {
         }
     }
 
+    /// How often the test passed at its first try, within a range of positions.
     pub fn passes(
         &self,
         job_history: &JobHistory<'_>,
@@ -439,7 +445,7 @@ impl<'a> TestHistory<'a> {
         (passes - own.count()) as u64
     }
 
-    /// For each track, how often the test has flaked with some signatures, while it did.
+    /// For each job history, how often the test has flaked with some signatures, while it did.
     pub fn rates(
         &self,
         wanted: impl Fn(Signature) -> bool,
@@ -466,7 +472,7 @@ impl<'a> TestHistory<'a> {
         self.job_histories.iter().map(rate).collect()
     }
 
-    /// Counts the passes up to a position that follow some flakes, in the tracks that had any.
+    /// Counts the passes up to a position that follow some flakes, in the job histories that had any.
     pub fn proof(
         &self,
         flakes: &[(usize, &Observation)],
@@ -501,7 +507,7 @@ impl<'a> TestHistory<'a> {
         Some(Proof { after, passes: passes as u32, needed })
     }
 
-    /// The flakes with some signatures, each with its track.
+    /// The flakes with some signatures, each with its job history.
     pub fn flakes_like(
         &self,
         wanted: impl Fn(Signature) -> bool,
@@ -577,14 +583,15 @@ impl<'a> JobHistory<'a> {
         self.first_pass.is_none() && !self.streaks.is_empty() && self.remembered.is_none()
     }
 
-    /// The remembered regression that a spell goes on with, since no pass lies between them.
+    /// The remembered regression that a streak goes on with, since no pass lies between them.
     pub fn regression_reaching(&self, streak: FailureStreak) -> Option<&'a LastingRegression> {
         self.remembered.filter(|_| self.first_pass.is_none_or(|pass| streak.first < pass))
     }
 }
 
-/// The evidence against one of `failed`, each a track and the failed tries of its runs in a row.
-/// `own` is `None` for a job in which the test has no trusted result.
+/// The evidence that the code broke a test. `own` is the job that is asked about, with the failed
+/// tries of its runs in a row; its history is `None` if it has no trusted result. `alike` are the other
+/// jobs that fail in the same way, and `quiet` counts those that pass.
 pub fn evidence_against(
     rates: &[Rate],
     own: (Option<usize>, &[u32]),

@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 
 use foldhash::{HashMap, HashSet};
 
+use super::indexes::BranchIdx;
 use super::{Analysis, Record, Trust};
 use crate::model::enums::RunState;
 use crate::model::ids::JobId;
@@ -74,7 +75,7 @@ pub struct TestTotals {
 const MAX_RUN_SECONDS: f64 = 30.0 * 86_400.0;
 
 /// By day and job.
-pub fn job_days(analysis: &Analysis, branch: usize) -> BTreeMap<(i64, JobId), JobTotals> {
+pub fn job_days(analysis: &Analysis, branch: BranchIdx) -> BTreeMap<(i64, JobId), JobTotals> {
     let mut days = BTreeMap::<_, JobTotals>::new();
     let mut largest = HashMap::<_, u32>::default();
     let counted = analysis.runs().iter().filter(|indexed| indexed.branch == branch);

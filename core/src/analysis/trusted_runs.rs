@@ -1,16 +1,17 @@
-//! Where a test has a result that counts. Tests that always run together share one presence.
+//! Where a test has a result that counts. Tests that always run together share one list of runs.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Trust;
 use super::history_window::TestSet;
-use super::run_index::{IndexedRun, Lane, Origin, Position, RunIdx, RunIndex};
+use super::indexes::{BranchIdx, RunIdx};
+use super::run_index::{IndexedRun, Lane, Origin, Position, RunIndex};
 use crate::model::ids::TestId;
 
 pub const ALL_POSITIONS: RangeInclusive<Position> = Position::MIN..=Position::MAX;
 
-/// Which of the field's sets hold a test, as one bit each.
+/// Which of the run index's sets hold a test, as one bit each.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Membership(Vec<u64>);
 
@@ -39,14 +40,14 @@ pub struct LaneRuns {
     by_origin: Vec<(Origin, RunIdx)>,
 }
 
-/// In order of lane.
+/// Runs whose results count as evidence, in order of lane.
 #[derive(Debug, Default)]
 pub struct TrustedRuns(pub Vec<LaneRuns>);
 
 impl TrustedRuns {
     /// A void run is among them: only the tests that it lost have no result there.
-    pub fn of_branch(run_index: &RunIndex, trust: &[Trust], branch: usize) -> Self {
-        let runs = (0..run_index.runs.len()).filter(|&run| run_index.runs[run].branch == branch);
+    pub fn of_branch(run_index: &RunIndex, trust: &[Trust], branch: BranchIdx) -> Self {
+        let runs = run_index.ids().filter(|&run| run_index.runs[run].branch == branch);
         Self::of(run_index, runs.filter(|&run| !matches!(trust[run], Trust::Suspect(_))))
     }
 
@@ -78,6 +79,7 @@ impl TrustedRuns {
         )
     }
 
+    /// Those of these runs for which `has` is true, such as the runs that hold one test.
     pub fn narrowed(&self, has: impl Fn(RunIdx) -> bool) -> Self {
         fn kept<T: Copy>(runs: &[(T, RunIdx)], has: impl Fn(RunIdx) -> bool) -> Vec<(T, RunIdx)> {
             runs.iter().copied().filter(|&(_, run)| has(run)).collect()

@@ -16,7 +16,7 @@ use crate::forge::Repository;
 pub enum Identity {
     #[default]
     Anonymous,
-    /// The person at the machine of a throwaway server.
+    /// The person at the machine of a temporary server.
     Local,
     Admin,
     Token(Arc<Token>),

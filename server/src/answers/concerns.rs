@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use steady_core::analysis::{BadPeriod, Failure, Runner};
+use steady_core::analysis::{BadPeriod, BranchIdx, Failure, Runner};
 use steady_core::model::enums::{AlertEvent, Cause, TestState};
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::target::{Target, on_targets};
@@ -159,7 +159,7 @@ impl Scope {
     }
 
     /// For each job, the tests that turned flaky there lately and were flaky nowhere before.
-    pub async fn newly_flaky(&self, branch: usize) -> WebResult<Vec<Concern<'_>>> {
+    pub async fn newly_flaky(&self, branch: BranchIdx) -> WebResult<Vec<Concern<'_>>> {
         let since = |flaking: &steady_core::analysis::Flaking<'_>| {
             flaking.lanes.iter().filter_map(|lane| lane.flaky_since).min()
         };

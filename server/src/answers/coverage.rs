@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use steady_core::analysis::BranchIdx;
 use steady_core::model::commit::Commit;
 use steady_core::model::enums::Readiness;
 use steady_core::model::ids::JobId;
@@ -16,7 +17,7 @@ use super::{Scope, TestedCommit, as_of_then};
 impl Scope {
     /// Each target that these runs of one commit touch, or that their branch has run on lately.
     pub fn target_coverage(&self, runs: &[Run]) -> Vec<(&Target, Vec<JobId>, TargetCoverage)> {
-        let branch = self.analysis.anchor(runs).map_or(0, |anchor| anchor.branch);
+        let branch = self.analysis.anchor(runs).map_or(BranchIdx::DEFAULT, |anchor| anchor.branch);
         let on_branch = self
             .analysis
             .lanes(branch)

@@ -34,7 +34,7 @@ impl Scope {
             .collect())
     }
 
-    /// In no order. Runs that the findings do not hold are read from the database.
+    /// In no order. Runs that the analysis does not hold are read from the database.
     pub async fn entries(&self, runs: Vec<&Run>) -> WebResult<Vec<Arc<RunSummary>>> {
         let known = |run: &Run| {
             self.analysis.index_of(run).map(|run| self.analysis.runs()[run].summary.clone())

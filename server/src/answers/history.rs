@@ -141,7 +141,7 @@ impl Scope {
     }
 
     /// Every attempt, or only those in one branch's history and those that name no branch, whose
-    /// failures may well be its own. Recent commits are read from the findings, so that their runs
+    /// failures may well be its own. Recent commits are read from the analysis, so that their runs
     /// and their causes agree.
     async fn runs_of_commits(
         &self,
@@ -165,7 +165,7 @@ impl Scope {
         Ok(all.filter(is_wanted).cloned().collect())
     }
 
-    /// From the findings if they reach back far enough.
+    /// From the analysis if they reach back far enough.
     pub async fn runs(&self, query: RunQuery<'_>) -> WebResult<Vec<Run>> {
         if query.since < self.analysis.history_window.start {
             return Ok(self.store().runs(query).await?);

@@ -56,7 +56,7 @@ impl<T> Memo<T> {
 }
 
 impl Scope {
-    /// Changes with the results or the standing of any run. `None` unless the findings know them all.
+    /// Changes with the results or the standing of any run. `None` unless the analysis knows them all.
     pub fn version(&self, lists: &[&[&Run]]) -> Option<u64> {
         let of_run = |run: &&Run| {
             Some((run.id, self.analysis.summary_of(run)?.revision, run.standing.latest))

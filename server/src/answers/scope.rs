@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use steady_core::analysis::{Analysis, WINDOW_DAYS};
+use steady_core::analysis::{Analysis, BranchIdx, WINDOW_DAYS};
 use steady_core::model::commit::Branch;
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::job::Jobs;
@@ -103,8 +103,8 @@ impl Scope {
         self.here.get("branch").unwrap_or(&self.default_branch)
     }
 
-    /// The findings' number for the branch that the query names.
-    pub fn tracked_branch(&self) -> WebResult<usize> {
+    /// The analysis' number for the branch that the query names.
+    pub fn tracked_branch(&self) -> WebResult<BranchIdx> {
         let name = self.asked_branch();
         self.analysis.tracked(name).ok_or_else(|| {
             WebError::not_found(format!(

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use steady_core::analysis::slowdowns::{MIN_RUNS, Slowdown};
-use steady_core::analysis::{Analysis, IndexedRun, Lane, Trust, slowdowns};
+use steady_core::analysis::{Analysis, BranchIdx, IndexedRun, Lane, Trust, slowdowns};
 use steady_core::model::enums::Verdict;
 use steady_core::model::ids::{RunId, TestId};
 
@@ -71,7 +71,7 @@ impl Scope {
     /// In the wanted lanes of a branch: those that last first, and then by the time they add.
     pub async fn slowdowns(
         &self,
-        branch: usize,
+        branch: BranchIdx,
         wanted: impl Fn(Lane) -> bool,
     ) -> WebResult<Vec<SlowTest<'_>>> {
         let mut all = self.series(branch);
@@ -116,7 +116,7 @@ impl Scope {
 
     /// For a project whose requests would not wait for them.
     pub async fn refresh_slowdowns(&self) -> WebResult<()> {
-        for branch in 0..self.analysis.tracked_branches().len() {
+        for branch in self.analysis.indexed_branches().map(|(branch, _)| branch) {
             let all = self.series(branch);
             for series in all.iter().filter(|series| self.is_outdated(series)) {
                 self.find_slowdowns(series).await?;
@@ -130,13 +130,11 @@ impl Scope {
         cache.slowdowns.lock().get(&series.key).is_none_or(|known| known.version != series.version)
     }
 
-    fn series(&self, branch: usize) -> Vec<LaneTimings<'_>> {
+    fn series(&self, branch: BranchIdx) -> Vec<LaneTimings<'_>> {
         let mut lanes = HashMap::<Lane, Vec<&IndexedRun>>::new();
         for (run, indexed) in self
             .analysis
-            .runs()
-            .iter()
-            .enumerate()
+            .indexed_runs()
             .filter(|(_, indexed)| indexed.on_main() && indexed.branch == branch)
         {
             // A bad runner's passes are as fast as any, and leaving them out would misplace a start.

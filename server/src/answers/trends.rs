@@ -1,11 +1,11 @@
-//! The long view: recorded days, and the findings for the days that are not recorded yet.
+//! The long view: recorded days, and the analysis for the days that are not recorded yet.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use steady_core::analysis::Subject;
 use steady_core::analysis::past::{PastBadPeriod, PastRegression};
 use steady_core::analysis::trends::{JobTotals, TestTotals, job_days, test_days};
+use steady_core::analysis::{BranchIdx, Subject};
 use steady_core::model::ids::JobId;
 use steady_core::model::job::Jobs;
 use steady_core::model::test::Test;
@@ -22,8 +22,8 @@ pub struct Trends<'a> {
     pub first: i64,
     pub last: i64,
     recorded: BTreeSet<i64>,
-    /// Its number among the findings, if it has lately run.
-    judged: Option<usize>,
+    /// Its number among the analysis, if it has lately run.
+    judged: Option<BranchIdx>,
 }
 
 impl Scope {

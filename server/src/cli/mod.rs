@@ -54,13 +54,13 @@ enum Command {
     Token(token::Command),
     /// Show what a report holds, with no server
     Inspect(inspect::Args),
-    /// Browse reports on a throwaway server
+    /// Browse reports on a temporary server
     View(temporary::ViewArgs),
-    /// Browse a simulated history on a throwaway server
+    /// Browse a simulated history on a temporary server
     Demo(temporary::Args),
     /// Read a project's history from its forge, newest first
     Sync(sync::Args),
-    /// Browse a repository's last week on a throwaway server, with no configuration
+    /// Browse a repository's last week on a temporary server, with no configuration
     Try(try_repository::Args),
     /// Copy a SQLite database while its server runs
     Backup(transfer::BackupArgs),

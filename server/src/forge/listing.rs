@@ -1,4 +1,4 @@
-//! Lists what a forge holds from a time on, newest first, and plans the errands that follow.
+//! Lists what a forge holds from a time on, newest first, and plans the tasks that follow.
 
 use std::collections::{BTreeSet, HashMap};
 

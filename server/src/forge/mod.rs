@@ -1,5 +1,5 @@
 //! Forges. Deliveries and replies are both turned into facts by `payloads`, so a webhook and a
-//! poll end in the same state. Listings plan errands, and errands fetch the rest.
+//! poll end in the same state. Listings plan tasks, and tasks fetch the rest.
 
 mod api;
 mod artifacts;

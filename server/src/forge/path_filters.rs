@@ -34,7 +34,7 @@ pub struct UsualWorkflow {
 }
 
 impl Syncer {
-    /// Plans an errand for each open pull that lacks a usual workflow.
+    /// Plans a task for each open pull that lacks a usual workflow.
     pub async fn plan_path_filters(&self) -> WebResult<()> {
         let Some(project) = self.store().project(&self.name).await? else { return Ok(()) };
         let scope = Scope::new(&self.app, project, RequestContext::nowhere(&self.app)).await?;

@@ -19,7 +19,7 @@ use crate::http::{App, now};
 const POLL_DAYS: usize = 2;
 const FULL_POLL: Duration = Duration::from_secs(3600);
 const TASKS_AT_A_TIME: usize = 20;
-/// So many errands in a row that cannot reach the forge mean that it is down.
+/// So many tasks in a row that cannot reach the forge mean that it is down.
 const MAX_FAILURES_IN_A_ROW: u32 = 3;
 
 pub struct Syncer {
@@ -131,7 +131,7 @@ impl Syncer {
         self.note(notes::LAST_POLL, Some(&since.to_string())).await
     }
 
-    /// Runs up to `most` errands, and says whether there may be more.
+    /// Runs up to `most` tasks, and says whether there may be more.
     pub(super) async fn work(&mut self, most: usize) -> ForgeResult<bool> {
         if !self.progress.is_hidden() {
             self.progress.set_length(
@@ -156,7 +156,7 @@ impl Syncer {
         Ok(true)
     }
 
-    /// Marks an errand done or puts it off, so that it holds up no other. An error means that the
+    /// Marks a task done or puts it off, so that it holds up no other. An error means that the
     /// others would fail too.
     async fn conclude(&mut self, task: &SyncTask, outcome: ForgeResult<()>) -> ForgeResult<()> {
         let in_a_row = |count: u32, goes_on: bool| if goes_on { count + 1 } else { 0 };
@@ -207,7 +207,7 @@ impl Syncer {
         }
     }
 
-    /// Backfills, and then polls for ever. Between polls it runs the errands that deliveries plan.
+    /// Backfills, and then polls for ever. Between polls it runs the tasks that deliveries plan.
     pub async fn follow(mut self) {
         let default_pause = if self.api.repository.forge == Forge::Github { 60 } else { 20 };
         let pause = Duration::from_secs(

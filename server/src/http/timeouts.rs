@@ -89,7 +89,7 @@ impl Body for TimedBody {
     }
 }
 
-/// A connection, which is impatient as it is written to.
+/// A connection, which times out if the client stops reading.
 pub struct Socket {
     inner: TcpStream,
     timeout: Timeout,

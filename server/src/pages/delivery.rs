@@ -231,12 +231,8 @@ fn waits(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
 }
 
 fn waste(scope: &Scope, window: Window) -> (Vec<Figure>, Vec<Panel>) {
-    let recent = scope
-        .analysis
-        .runs()
-        .iter()
-        .enumerate()
-        .filter(|(_, indexed)| indexed.run().at >= window.start());
+    let recent =
+        scope.analysis.indexed_runs().filter(|(_, indexed)| indexed.run().at >= window.start());
     let mut lost: Vec<(&IndexedRun, Cause)> =
         recent.filter_map(|(run, indexed)| Some((indexed, scope.analysis.waste(run)?))).collect();
     let seconds = |indexed: &IndexedRun| indexed.run().seconds.unwrap_or(0.0);

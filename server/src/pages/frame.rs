@@ -2,7 +2,7 @@
 
 use axum::response::Html;
 use steady_app::{Control, Heading, Link, Navigation, Page, Section, Span, Tab, spans};
-use steady_core::analysis::Runner;
+use steady_core::analysis::{BranchIdx, Runner};
 use steady_core::model::commit::Commit;
 use steady_core::model::ids::{JobId, TestId};
 use steady_core::model::job::Job;
@@ -128,7 +128,7 @@ impl Scope {
     }
 
     /// The tracked branch whose findings the page shows.
-    pub(super) fn judged_branch(&self) -> usize {
+    pub(super) fn judged_branch(&self) -> BranchIdx {
         self.analysis.branch(self.branch())
     }
 

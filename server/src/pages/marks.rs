@@ -193,7 +193,7 @@ pub fn mark_of_no_result(runs: &[&Run]) -> Mark {
 
 pub struct TestMarks<'a> {
     analysis: &'a Analysis,
-    /// Of the runs that the findings do not hold.
+    /// Of the runs that the analysis does not hold.
     results: HashMap<RunId, ResultSet>,
     /// For each failure that was run again, whether it then passed.
     passed_later: HashMap<(RunId, TestId), bool>,

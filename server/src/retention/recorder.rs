@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use steady_core::analysis::past::PastRegression;
 use steady_core::analysis::trends::{TestTotals, job_days, test_days};
-use steady_core::analysis::{Analysis, Breakage, Subject};
+use steady_core::analysis::{Analysis, BranchIdx, Breakage, Subject};
 use steady_core::digest::Digest;
 use steady_core::model::ids::{ProjectId, TestId};
 use steady_core::model::test::Test;
@@ -29,8 +29,10 @@ pub struct DayRecorder<'a> {
 
 impl<'a> DayRecorder<'a> {
     pub async fn new(store: &'a Store, project: ProjectId, analysis: &'a Analysis) -> Result<Self> {
-        let records =
-            (0..analysis.tracked_branches().len()).flat_map(|branch| analysis.records(branch));
+        let records = analysis
+            .indexed_branches()
+            .map(|(branch, _)| branch)
+            .flat_map(|branch| analysis.records(branch));
         let ids: Vec<TestId> = records
             .filter(|(_, record)| record.jobs.iter().any(|lane| !lane.breakages.is_empty()))
             .filter_map(|(subject, _)| subject.test())
@@ -42,7 +44,7 @@ impl<'a> DayRecorder<'a> {
 
     pub async fn records(&self, days: &[i64]) -> Result<BTreeMap<i64, DayRecord>> {
         let mut records = BTreeMap::from_iter(days.iter().map(|&day| (day, DayRecord::default())));
-        for (branch, tracked_branch) in self.analysis.tracked_branches().iter().enumerate() {
+        for (branch, tracked_branch) in self.analysis.indexed_branches() {
             let (jobs, regressions) = (job_days(self.analysis, branch), self.regressions(branch));
             let mut troubled = self.troubled_tests(branch);
             for (&day, record) in &mut records {
@@ -70,7 +72,7 @@ impl<'a> DayRecorder<'a> {
     }
 
     /// Each day's tests, those that flaked most first.
-    fn troubled_tests(&self, branch: usize) -> BTreeMap<i64, Vec<(TestTotals, TestId)>> {
+    fn troubled_tests(&self, branch: BranchIdx) -> BTreeMap<i64, Vec<(TestTotals, TestId)>> {
         let mut days = BTreeMap::<_, Vec<_>>::new();
         for (subject, record) in self.analysis.records(branch) {
             let Some(test) = subject.test() else { continue };
@@ -85,7 +87,7 @@ impl<'a> DayRecorder<'a> {
         days
     }
 
-    pub fn regressions(&self, branch: usize) -> Vec<PastRegression> {
+    pub fn regressions(&self, branch: BranchIdx) -> Vec<PastRegression> {
         let mut per_day = HashMap::<i64, usize>::new();
         let mut all = Vec::new();
         for found in

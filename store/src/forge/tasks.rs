@@ -1,4 +1,4 @@
-//! What is still to be asked of a forge. An errand that is done stays, so that it is not run again
+//! What is still to be asked of a forge. A task that is done stays, so that it is not run again
 //! until its subject changes; that is also how a sync resumes.
 
 use steady_core::model::ids::{ProjectId, Sha};
@@ -11,7 +11,7 @@ use crate::{Result, Store};
 pub struct SyncTask {
     pub kind: String,
     pub subject: String,
-    /// Changes when the errand has to be run again.
+    /// Changes when the task has to be run again.
     pub version: String,
     pub body: String,
     /// The latest goes first.
@@ -80,7 +80,7 @@ impl Store {
         self.pools.reader().optional(sql, args![project, now], read).await
     }
 
-    /// An errand whose subject has changed meanwhile stays to be done.
+    /// A task whose subject has changed meanwhile stays to be done.
     pub async fn finish_task(&self, project: ProjectId, task: &SyncTask, now: Time) -> Result<()> {
         let sql = "UPDATE forge_errands SET done_at = $5, error = NULL
                    WHERE project_id = $1 AND kind = $2 AND subject = $3 AND version = $4";
@@ -107,7 +107,7 @@ impl Store {
         self.pools.write(sql, args![project]).await.map(drop)
     }
 
-    /// Runs some errands about commits again, as nothing tells when a commit's statuses change:
+    /// Runs some tasks about commits again, as nothing tells when a commit's statuses change:
     /// the `count` newest, the `count` least recently done, `count` with a run that is awaited, and
     /// the heads of so many open `pulls`.
     pub async fn revisit_commits(

@@ -1,4 +1,4 @@
-//! Keeps a ledger in step with the database, reading only what has changed.
+//! Keeps a history window in step with the database, reading only what has changed.
 //!
 //! Each derivation raises its project's revision and stamps what it touched. The revision is read
 //! first, so whatever is written during an update is read again by the next.

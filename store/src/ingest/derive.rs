@@ -210,7 +210,7 @@ impl Derivation<'_> {
             };
             let (standings, retests) = slot.settle(&results);
             for (run, (_, standing)) in runs.iter().zip(standings) {
-                // Saving also tells the ledger that its retests may have changed.
+                // Saving also tells the history window that its retests may have changed.
                 if run.standing != standing || (run.counts.failed > 0 && !standing.latest) {
                     runs::save(self.db, self.project, &[Run { standing, ..(*run).clone() }])
                         .await?;

@@ -9,7 +9,7 @@ use crate::{Result, Store};
 const TASKS_PER_TRANSACTION: u32 = 2000;
 
 impl Store {
-    /// Closed pulls that have no runs left, finished errands and deliveries that failed.
+    /// Closed pulls that have no runs left, finished tasks and deliveries that failed.
     pub async fn expire_forge_records(&self, project: ProjectId, horizons: Horizons) -> Result<()> {
         let (mut db, _) = self.lock_project(project).await?;
         // `newness` starts with the time of the pull's last change.
@@ -22,7 +22,7 @@ impl Store {
         db.execute(sql, args![project, before]).await?;
         db.commit().await?;
 
-        // An errand about a commit that is kept stays, or the next poll would plan it again.
+        // A task about a commit that is kept stays, or the next poll would plan it again.
         let sql = "DELETE FROM forge_errands WHERE project_id = $1 AND (kind, subject) IN (
                      SELECT kind, subject FROM forge_errands e
                      WHERE project_id = $1 AND urgency < $2 AND (done_at IS NOT NULL OR error IS NOT NULL)

@@ -29,7 +29,7 @@ pub struct DayRecord {
 }
 
 impl Store {
-    /// The ledger of a window in the past.
+    /// The history window of a window in the past.
     pub async fn history_of_days(
         &self,
         project: ProjectId,

@@ -122,7 +122,7 @@ impl Story {
 
     fn state(&self) -> TestState {
         self.analyse()
-            .record(0, TestId(0))
+            .record(BranchIdx::DEFAULT, TestId(0))
             .jobs
             .iter()
             .map(|job| job.state)
@@ -212,7 +212,9 @@ fn a_regression_has_its_culprit_range_and_a_pass_closes_it() {
     let mut story = Story::default();
     story.main("", "*--FFF.");
     let analysis = story.analyse();
-    let [breakage] = &analysis.failed_record(0, TEST).unwrap().jobs[0].breakages[..] else {
+    let [breakage] =
+        &analysis.failed_record(BranchIdx::DEFAULT, TEST).unwrap().jobs[0].breakages[..]
+    else {
         panic!()
     };
     let commit = |position| analysis.tracked_branches()[0].at(position).unwrap().id.0;
@@ -383,7 +385,7 @@ fn a_machine_fault_needs_no_history_and_is_no_result() {
     assert_eq!(story.causes(&pull), [Cause::Infra]);
     story.main("", "*!.!.FF!FF");
     let analysis = story.analyse();
-    let job = &analysis.failed_record(0, TEST).unwrap().jobs[0];
+    let job = &analysis.failed_record(BranchIdx::DEFAULT, TEST).unwrap().jobs[0];
     assert_eq!((job.state, job.flakes.len(), job.breakages.len()), (TestState::Broken, 0, 1));
 }
 
@@ -425,7 +427,7 @@ fn a_summary_job_takes_the_causes_of_the_others() {
     assert_eq!(story.causes(&summary), [Cause::Flaky]);
     story.pull(1, tip, "job=build state=failed", "");
     assert_eq!(story.causes(&summary), [Cause::Unknown]);
-    assert!(story.analyse().failed_record(0, Subject::whole(&summary)).is_none());
+    assert!(story.analyse().failed_record(BranchIdx::DEFAULT, Subject::whole(&summary)).is_none());
 }
 
 #[test]
@@ -577,8 +579,11 @@ fn a_test_that_broke_in_one_job_is_still_known_to_be_stable_in_the_other() {
     }
     let analysis = story.analyse();
     let states = |record: &Record| Vec::from_iter(record.jobs.iter().map(|job| job.state));
-    assert_eq!(states(analysis.failed_record(0, TEST).unwrap()), [TestState::Broken]);
-    let mut all = states(&analysis.record(0, TestId(0)));
+    assert_eq!(
+        states(analysis.failed_record(BranchIdx::DEFAULT, TEST).unwrap()),
+        [TestState::Broken]
+    );
+    let mut all = states(&analysis.record(BranchIdx::DEFAULT, TestId(0)));
     all.sort();
     assert_eq!(all, [TestState::Broken, TestState::Stable]);
 }
@@ -595,6 +600,6 @@ fn a_test_is_found_in_its_own_runs_when_no_two_runs_hold_the_same_tests() {
         story.run(commit, "", &format!("{own}{}", ".".repeat(commit as usize)));
     }
     let analysis = story.analyse();
-    let job = &analysis.failed_record(0, TEST).unwrap().jobs[0];
+    let job = &analysis.failed_record(BranchIdx::DEFAULT, TEST).unwrap().jobs[0];
     assert_eq!((job.state, job.results_on_branch), (TestState::Broken, 100));
 }

@@ -34,7 +34,7 @@ pub struct Policy<'a> {
 pub struct Judged<'a> {
     pub failures: Vec<Failure<'a>>,
     pub coverage: Coverage<'a>,
-    /// Some of the runs came after the findings were made.
+    /// Some of the runs came after the analysis were made.
     pub is_behind: bool,
 }
 

@@ -40,7 +40,7 @@ pub struct Wanted {
     pub last: ForgeWrite,
     pub headline: String,
     pub digest: String,
-    /// It waits for these errands about this commit, whose news could overturn it.
+    /// It waits for these tasks about this commit, whose news could overturn it.
     pub needs_fetched: Option<(Sha, TaskFilter)>,
     pub action: Action,
 }

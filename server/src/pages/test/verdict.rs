@@ -1,4 +1,4 @@
-//! What the findings say of one test, in a sentence and in facts.
+//! What the analysis say of one test, in a sentence and in facts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -253,9 +253,9 @@ impl Verdict<'_> {
             ]);
         };
         let before = analysis
-            .runs()
-            .iter()
-            .position(|indexed| indexed.commit.id == good.id && indexed.lane == first.lane);
+            .indexed_runs()
+            .find(|(_, indexed)| indexed.commit.id == good.id && indexed.lane == first.lane)
+            .map(|(run, _)| run);
         let changes =
             before.map(|before| analysis.setup_changes(before, first_flake)).unwrap_or_default();
         Some(
