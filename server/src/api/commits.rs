@@ -10,7 +10,7 @@ use steady_core::verdict::readiness::{Assessment, state_counts};
 use utoipa::ToSchema;
 
 use super::list::{List, Paging};
-use super::wire::{Counts, DeviceOrigin, Readiness, RunState, Target, TargetCoverage};
+use super::wire::{Counts, DeviceOrigin, Readiness, RunState, Target, Testedness};
 use crate::answers::{Scope, TestedCommit};
 use crate::http::WebResult;
 
@@ -44,7 +44,7 @@ pub struct CommitWithRuns {
 #[derive(Serialize, ToSchema)]
 pub struct Coverage {
     target: Target,
-    state: TargetCoverage,
+    state: Testedness,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -195,7 +195,7 @@ pub async fn one(scope: Scope) -> WebResult<Json<CommitWithRuns>> {
     let runs = runs.into_iter().map(|run| Run::new(&scope, run, key(run), sent_by(run))).collect();
     let coverage = scope.target_coverage(&entry.runs).into_iter();
     let coverage = coverage
-        .map(|(target, _, state)| Coverage { target: target.into(), state: TargetCoverage(state) })
+        .map(|(target, _, state)| Coverage { target: target.into(), state: Testedness(state) })
         .collect();
     Ok(Json(CommitWithRuns {
         commit: Commit::new(&scope, &entry, scope.verdict(&entry).await?),

@@ -8,7 +8,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 mod words {
     pub use steady_core::model::enums::*;
-    pub use steady_core::model::target_coverage::TargetCoverage;
+    pub use steady_core::model::target_coverage::TargetCoverage as Testedness;
     pub use steady_core::verdict::changes::Change;
 }
 
@@ -40,7 +40,7 @@ schemas!(
     TestState,
     RunnerState,
     Change,
-    TargetCoverage
+    Testedness
 );
 
 #[derive(Serialize, ToSchema)]

@@ -29,7 +29,7 @@ print(json.dumps(duckdb.sql(sys.argv[1]).fetchall(), default=str))"#;
 }
 
 fn duckdb_reads_every_result_once(engine: Engine) {
-    let server = Server::start(engine);
+    let server = Server::with_config(engine, "retention = { pull_days = 30 }");
     let run = "job=unit&os=linux&cpu=x86_64&device=gfx942&backend=hip&runner=r1&attempt=2&shard=3";
     server.report(&format!("{}&{run}", on_day(1)), "a b:fail c:flaky d:skip");
     server.report(&format!("commit={A}&pr=7&started_at={}", time(1, 0)), "a");
@@ -111,12 +111,12 @@ fn duckdb_reads_every_result_once(engine: Engine) {
 
     // Retention takes the pull's earlier push, but the file that has it stays as it is.
     server.report(&format!("commit={B}&pr=7&started_at={}", time(57, 0)), "a");
-    (58..=60).for_each(|day| drop(server.report(&on_day(day), "a")));
+    (28..=60).for_each(|day| drop(server.report(&on_day(day), "a")));
     let some = export(&server, &["--project", PROJECT, "--since", "2024-02-29T18:00:00Z"]);
     assert_eq!(some.stdout, "Wrote 2 results to 2 files in out.\n");
     assert_eq!(server.apply_retention()["runs_deleted"], 1);
     assert_eq!(export(&server, &[]).code, 0);
-    assert_eq!(duckdb(&server, "SELECT count(*), count(pr) FROM results"), json!([[270_010, 2]]));
+    assert_eq!(duckdb(&server, "SELECT count(*), count(pr) FROM results"), json!([[270_040, 2]]));
 }
 
 #[test]
