@@ -18,10 +18,10 @@ use steady_core::text::glob::Glob;
 use steady_core::verdict::requirements::{Owner, Requirements};
 use url::Url;
 
-use crate::access;
-use crate::access::oauth::SignInConfig;
-use crate::access::{OidcConfig, Reading};
 use crate::forge::write_back::{RerunBudget, WriteBack};
+use crate::web::auth;
+use crate::web::auth::oauth::SignInConfig;
+use crate::web::auth::{OidcConfig, Reading};
 
 const DEFAULT_PATH: &str = "steady.toml";
 /// GitHub allows an account 500.
@@ -76,7 +76,7 @@ pub struct ProjectConfig {
     /// A flake is excused only if it is very usual.
     pub strict: bool,
     pub owners: Vec<Owner>,
-    pub alerts: Vec<crate::alerts::Route>,
+    pub alerts: Vec<crate::workers::alerts::Route>,
     /// How long after a commit's last activity an expected run is still awaited.
     pub wait_hours: f64,
     pub retention: Option<Retention>,
@@ -225,7 +225,7 @@ impl Config {
                 "{name} needs forge = \"github\" or \"gitea\""
             );
         }
-        access::check_config(self)
+        auth::check_config(self)
     }
 
     /// `None` where nothing may be deleted.

@@ -15,8 +15,8 @@ use steady_core::verdict::changes::Changed;
 use steady_store::Project;
 
 use crate::answers::{ListCache, Memo, SlowdownCache};
-use crate::http::{App, RequestContext, WebError, WebResult, now};
 use crate::locking::lock;
+use crate::web::{App, RequestContext, WebError, WebResult, now};
 
 /// The empty name holds the runs that named no branch.
 const USUAL_DEFAULT_BRANCHES: [&str; 5] = ["main", "master", "develop", "trunk", ""];

@@ -6,7 +6,7 @@ use steady_store::{LeaseHandle, LeaseState, Store};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard, watch};
 use tokio::task::JoinSet;
 
-use crate::http::App;
+use crate::web::App;
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// For a message that is on its way when the server is told to stop.

@@ -1,30 +1,4 @@
-//! The `steady` binary: the server and its command line.
-
-#[macro_use]
-mod printing;
-
-mod access;
-mod alerts;
-mod answers;
-mod api;
-mod background;
-mod cli;
-mod client;
-mod config;
-mod export;
-mod forge;
-mod http;
-mod judging;
-mod lease;
-mod locking;
-mod merging;
-mod pages;
-mod remembering;
-mod retention;
-mod simulation;
-mod submission;
-mod unpack;
-mod upload;
+//! The `steady` binary.
 
 use std::process::ExitCode;
 
@@ -33,5 +7,5 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    cli::run().await
+    steady_ci::cli::run().await
 }

@@ -7,8 +7,8 @@ use steady_core::analysis::calendar::{days_around, start_of};
 use steady_core::analysis::{Analysis, Quarantines, Settings};
 use steady_store::Project;
 
-use crate::http::{App, WebError, WebResult};
 use crate::judging;
+use crate::web::{App, WebError, WebResult};
 
 /// After so long, the other background work gets a turn.
 const TURN: Duration = Duration::from_secs(1);

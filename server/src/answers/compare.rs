@@ -16,7 +16,7 @@ use steady_core::verdict::changes::{Change, Changed, SLOWER_SECONDS};
 use steady_store::{CommitQuery, RunQuery};
 
 use super::Scope;
-use crate::http::{WebError, WebResult};
+use crate::web::{WebError, WebResult};
 
 /// Followed by a day, it names that day's scheduled runs; alone, the latest day's.
 pub const NIGHTLY: &str = "nightly";

@@ -10,7 +10,7 @@ use steady_core::text::markdown::code;
 use steady_core::verdict::changes::Change;
 
 use super::{Difference, Scope, Side};
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 const MAX_LINES: usize = 30;
 

@@ -11,7 +11,7 @@ use steady_core::text::format::{count, list, number};
 use steady_core::text::shorten;
 
 use super::{Scope, TargetHealth};
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 /// A test is newly flaky for so long.
 pub const NEW_FOR_DAYS: usize = 7;

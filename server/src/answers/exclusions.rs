@@ -9,7 +9,7 @@ use steady_core::model::test::Test;
 
 use super::Scope;
 use super::lists::{Conditions, ListedTest};
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 pub struct Exclusions {
     pub arguments: String,

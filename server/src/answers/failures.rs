@@ -11,7 +11,7 @@ use steady_core::parse::junit::FailureText;
 use steady_core::verdict::readiness::Judged;
 
 use super::Scope;
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 impl Scope {
     /// Each run's failed and flaky tests, in order of test. Runs without any are left out.

@@ -11,7 +11,7 @@ use steady_core::model::signature::Signature;
 use steady_core::model::time::Time;
 
 use super::Scope;
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 /// A search reads so many distinct texts, newest first, and one of every group besides.
 pub const MAX_TEXTS_SEARCHED: usize = 20_000;

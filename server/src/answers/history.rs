@@ -20,7 +20,7 @@ use steady_core::verdict::health::JobHealth;
 use steady_store::{CommitQuery, RunQuery};
 
 use super::Scope;
-use crate::http::{WebError, WebResult};
+use crate::web::{WebError, WebResult};
 
 /// How far back a job's latest result still counts.
 const HEALTH_DAYS: usize = 30;

@@ -16,7 +16,7 @@ use steady_store::{Imported, ListFile, ListImport};
 use tokio::task::block_in_place;
 
 use super::Scope;
-use crate::http::{App, WebError, WebResult, now};
+use crate::web::{App, WebError, WebResult, now};
 
 const STALE_DAYS: i64 = 365;
 

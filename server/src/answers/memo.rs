@@ -8,8 +8,8 @@ use foldhash::quality::FixedState;
 use steady_core::model::run::Run;
 
 use super::Scope;
-use crate::http::WebResult;
 use crate::locking::lock;
+use crate::web::WebResult;
 
 /// How much each of a memo's two generations holds, apart from what its items point to.
 const MAX_BYTES: usize = 8 << 20;

@@ -10,7 +10,7 @@ use steady_store::Saved;
 use url::Url;
 
 use super::Scope;
-use crate::http::{WebError, WebResult};
+use crate::web::{WebError, WebResult};
 
 const MAX_BYTES: usize = 2000;
 

@@ -7,7 +7,7 @@ use steady_core::model::pull::Pull;
 use steady_core::model::run::Run;
 
 use super::{Scope, TestedCommit};
-use crate::http::{WebError, WebResult};
+use crate::web::{WebError, WebResult};
 
 pub struct PullRuns {
     pub pull: Pull,

@@ -18,7 +18,7 @@ use steady_store::TestQuery;
 use toml::Spanned;
 
 use super::Scope;
-use crate::http::{WebError, WebResult};
+use crate::web::{WebError, WebResult};
 
 const MAX_CHARS: usize = 500;
 

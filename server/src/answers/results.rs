@@ -8,7 +8,7 @@ use steady_core::model::results::{ResultSet, TestResult};
 use steady_core::model::run::Run;
 
 use super::Scope;
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 impl Scope {
     /// Where a log names only failures, a test that its job has named in another of these runs

@@ -21,10 +21,10 @@ use steady_core::verdict::readiness::{Assessment, Judged, Policy};
 use steady_store::{Project, Store};
 
 use super::TestedCommit;
-use crate::access::no_project;
 use crate::config::ProjectConfig;
 use crate::forge::{Repository, notes};
-use crate::http::{App, RequestContext, WebError, WebResult, now};
+use crate::web::auth::no_project;
+use crate::web::{App, RequestContext, WebError, WebResult, now};
 
 pub struct Scope {
     pub app: App,

@@ -13,8 +13,8 @@ use steady_core::model::enums::Verdict;
 use steady_core::model::ids::{RunId, TestId};
 
 use super::Scope;
-use crate::http::{WebError, WebResult};
 use crate::locking::lock;
+use crate::web::{WebError, WebResult};
 
 /// Bounds the memory that one job takes; a larger one is judged on its newest runs.
 const MAX_RESULTS: u64 = 8_000_000;

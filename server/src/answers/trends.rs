@@ -11,8 +11,8 @@ use steady_core::model::job::Jobs;
 use steady_core::model::test::Test;
 
 use super::Scope;
-use crate::http::WebResult;
 use crate::retention::{DayRecorder, bad_periods};
+use crate::web::WebResult;
 
 /// One branch's days up to that of the project's latest run.
 pub struct Trends<'a> {

@@ -5,8 +5,8 @@ use steady_core::expectations::filters::Runner;
 use steady_core::model::target::Target;
 use steady_core::text::format::count_and_verb;
 
-use crate::api::Exclusions;
-use crate::upload::{Remote, this_machine};
+use crate::client::remote::{Remote, this_machine};
+use crate::web::api::Exclusions;
 
 #[derive(clap::Args)]
 #[command(after_help = "Prints the runner's arguments, one to a line. The token is STEADY_TOKEN.")]

@@ -12,9 +12,11 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::api::ReadinessReply;
-use crate::upload::environment::{Ci, Variables};
-use crate::upload::{Remote, Sender, environment, git};
+use crate::client::environment::{Ci, Variables};
+use crate::client::remote::Remote;
+use crate::client::send::Sender;
+use crate::client::{environment, git};
+use crate::web::api::ReadinessReply;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const MAX_PAUSE: Duration = Duration::from_secs(15);

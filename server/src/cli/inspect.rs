@@ -12,9 +12,9 @@ use steady_core::model::enums::Verdict;
 use steady_core::text::{first_line, shorten};
 
 use super::summary;
-use crate::api::Counts;
 use crate::config::{Config, Limits};
 use crate::unpack::{Unpacked, unpack};
+use crate::wire::model::Counts;
 
 const MAX_LINES: usize = 50;
 

@@ -31,7 +31,7 @@ impl Logging {
         let levels = Targets::new()
             .with_default(Level::WARN)
             .with_target("steady", Level::INFO)
-            .with_target(crate::http::metrics::REQUEST_LOG, requests);
+            .with_target(crate::web::middleware::metrics::REQUEST_LOG, requests);
         // Complaining about a log on a full disk would panic.
         let log = tracing_subscriber::fmt()
             .with_writer(std::io::stderr)

@@ -20,7 +20,7 @@ use clap::{Parser, Subcommand};
 use steady_core::model::results::Counts;
 use steady_core::text::format::{count, number};
 
-use crate::upload;
+use crate::client::upload;
 
 /// Test results and CI checks per device, with their history and a dashboard.
 #[derive(Parser)]

@@ -8,10 +8,10 @@ use tokio::net::TcpListener;
 
 use super::logging::Logging;
 use super::signals::stop_request;
-use crate::access::{Access, Reading};
-use crate::background;
 use crate::config::Config;
-use crate::http::{App, connections};
+use crate::web::auth::{Access, Reading};
+use crate::web::{App, connections};
+use crate::workers;
 
 #[derive(clap::Args)]
 #[group(id = "serve")]
@@ -165,7 +165,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 /// Serves until told to stop, then finishes what was begun, unless told again.
 pub async fn serve(listener: TcpListener, app: App, greeting: &str) -> anyhow::Result<()> {
     let (stop, first_of_two) = (stop_request()?, stop_request()?);
-    let work = background::start(&app).await?;
+    let work = workers::start(&app).await?;
     println!("{greeting}");
     let in_good_order = async {
         connections::serve(listener, &app, stop).await;

@@ -8,11 +8,11 @@ use steady_core::text::format::count;
 
 use super::ServerFailure;
 use super::serve::Storage;
-use crate::access::Access;
-use crate::background;
 use crate::forge::sync::{Syncer, parse_since};
 use crate::forge::{Credentials, ForgeError, Repository, notes};
-use crate::http::App;
+use crate::web::App;
+use crate::web::auth::Access;
+use crate::workers;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,11 +48,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let outcome = outcome.await;
     syncer.progress.finish_and_clear();
     outcome.map_err(forge_failure)?;
-    background::catch_up(&app).await?;
+    workers::catch_up(&app).await?;
     // Which workflows are usual shows only now that the history is in.
     syncer.plan_path_filters().await?;
     syncer.work_until(None).await.map_err(forge_failure)?;
-    background::catch_up(&app).await?;
+    workers::catch_up(&app).await?;
 
     for (name, note) in app.store.notes(syncer.project).await? {
         name.strip_prefix(notes::PROBLEM)

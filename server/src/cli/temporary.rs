@@ -15,11 +15,11 @@ use tokio::net::TcpListener;
 
 use super::inspect::read_file;
 use super::serve::{Listening, admin_token_from_environment, serve};
-use crate::access::Access;
+use crate::client::upload::files;
 use crate::config::Config;
-use crate::http::{App, now};
-use crate::simulation;
-use crate::upload::files;
+use crate::demo;
+use crate::web::auth::Access;
+use crate::web::{App, now};
 
 #[derive(clap::Args)]
 #[group(id = "throwaway")]
@@ -50,10 +50,10 @@ pub struct Temporary {
 }
 
 pub async fn demo(args: Args) -> anyhow::Result<()> {
-    let server = Temporary::open(args, toml::from_str(simulation::CONFIG)?, true).await?;
-    server.load(simulation::PROJECT, simulation::history(now())).await?;
-    simulation::lists::load(&server.app).await?;
-    server.serve("A simulated history is", &format!("/{}", simulation::PROJECT)).await
+    let server = Temporary::open(args, toml::from_str(demo::CONFIG)?, true).await?;
+    server.load(demo::PROJECT, demo::history(now())).await?;
+    demo::lists::load(&server.app).await?;
+    server.serve("A simulated history is", &format!("/{}", demo::PROJECT)).await
 }
 
 pub async fn view(args: ViewArgs) -> anyhow::Result<()> {

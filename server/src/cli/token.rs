@@ -10,8 +10,8 @@ use steady_core::text::clean_name;
 use steady_store::{Store, Token};
 
 use super::serve::Database;
-use crate::access::secrets;
-use crate::http::now;
+use crate::web::auth::secrets;
+use crate::web::now;
 
 const MAX_NAME_CHARS: usize = 60;
 

@@ -6,10 +6,10 @@ use url::Url;
 use super::sync::forge_failure;
 use super::temporary;
 use super::temporary::Temporary;
-use crate::client;
 use crate::config::{Config, ProjectConfig};
 use crate::forge::sync::Syncer;
 use crate::forge::{Credentials, Repository, without_credentials};
+use crate::{client, http_client};
 
 const DAYS: u16 = 7;
 
@@ -30,8 +30,10 @@ async fn which_forge(site: &Url) -> anyhow::Result<Forge> {
     if site.host_str() == Some("github.com") {
         return Ok(Forge::Github);
     }
-    let Ok(reply) =
-        client::new()?.get(format!("{}/api/v1/version", without_credentials(site))).send().await
+    let Ok(reply) = http_client::new()?
+        .get(format!("{}/api/v1/version", without_credentials(site)))
+        .send()
+        .await
     else {
         return Ok(Forge::Github);
     };

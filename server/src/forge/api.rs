@@ -16,8 +16,8 @@ use tempfile::SpooledTempFile;
 use url::Url;
 
 use super::{Credentials, Repository, notes, payloads};
-use crate::client;
-use crate::http::now;
+use crate::web::now;
+use crate::{client, http_client};
 
 const RETRIES: u32 = 4;
 const MAX_REDIRECTS: usize = 5;
@@ -71,7 +71,7 @@ impl Api {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             repository,
-            client: client::new()?,
+            client: http_client::new()?,
             credentials,
             installation: None,
             store,
@@ -378,7 +378,7 @@ impl Api {
 
 /// `Retry-After`, or else the time until an exhausted quota is renewed.
 fn asked_wait(response: &Response) -> Option<Duration> {
-    client::retry_after(response).or_else(|| {
+    http_client::retry_after(response).or_else(|| {
         let reset: i64 = header(response, "x-ratelimit-reset")?.parse().ok()?;
         let ms = reset.saturating_mul(1000).saturating_sub(now().0).max(0) as u64;
         (header(response, "x-ratelimit-remaining")? == "0")

@@ -14,9 +14,9 @@ use super::api::{ForgeError, ForgeResult};
 use super::payloads::{text, time};
 use super::sync::Syncer;
 use super::tasks::is_known_job;
-use crate::http::now;
 use crate::submission;
 use crate::unpack::{UnpackError, unpack_artifact};
+use crate::web::now;
 
 /// Anything larger is taken for a build's output, unless its name says otherwise.
 const SMALL_BYTES: u64 = 10 << 20;

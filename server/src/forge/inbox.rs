@@ -6,7 +6,7 @@ use steady_store::{Delivery, UpdateContext};
 use super::payloads::{self, Reader};
 use super::tasks::{self, Fetch};
 use super::{Credentials, Repository, tags, visibility};
-use crate::http::{App, now};
+use crate::web::{App, now};
 
 /// A hook that is set to form encoding sends its JSON as the field `payload`.
 pub fn parse(body: &[u8]) -> serde_json::Result<Value> {

@@ -14,7 +14,7 @@ use super::payloads::{items, sha, text, time};
 use super::sync::Syncer;
 use super::tasks::Fetch;
 use super::{notes, visibility};
-use crate::http::now;
+use crate::web::now;
 
 /// GitHub gives no more for one filter, however many pages are asked for.
 const MAX_RUNS_PER_FILTER: u64 = 1000;

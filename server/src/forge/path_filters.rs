@@ -18,7 +18,7 @@ use super::payloads::{sha, text};
 use super::sync::Syncer;
 use super::tasks::Fetch;
 use crate::answers::{PullRuns, Scope};
-use crate::http::{RequestContext, WebResult};
+use crate::web::{RequestContext, WebResult};
 
 const MAX_OPEN_PULLS: u32 = 5000;
 /// A pull that has been quiet for longer is not asked about.

@@ -13,7 +13,7 @@ use super::payloads::Reader;
 use super::tasks::{ARTIFACTS, LOG, STATUSES};
 use super::{Credentials, Repository, notes};
 use crate::config::ProjectConfig;
-use crate::http::{App, now};
+use crate::web::{App, now};
 
 /// A poll looks this far back, and once an hour as far as the backfill, for re-runs of old builds.
 const POLL_DAYS: usize = 2;

@@ -7,7 +7,7 @@ use steady_core::verdict::gate::Asker;
 use steady_core::verdict::readiness::{Assessment, Judged};
 
 use crate::answers::{PullRuns, Scope, TestedCommit};
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 pub struct Candidate {
     pub push: TestedCommit,

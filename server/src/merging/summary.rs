@@ -19,7 +19,7 @@ use steady_core::text::markdown::{code, sentence};
 
 use super::MergeVerdict;
 use crate::answers::{Scope, Tests};
-use crate::http::WebResult;
+use crate::web::WebResult;
 
 const MAX_GROUPS: usize = 5;
 const NAME_CHARS: usize = 100;

@@ -9,8 +9,8 @@ use steady_core::analysis::calendar::{Calendar, DayOfRuns, days_around};
 use steady_core::analysis::{Analysis, Quarantines, Settings};
 use steady_store::{Expiry, Project, Room, Store, Swept};
 
-use crate::http::{App, WebError, WebResult, now};
 use crate::judging;
+use crate::web::{App, WebError, WebResult, now};
 
 pub use recorder::DayRecorder;
 

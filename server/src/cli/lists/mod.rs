@@ -11,8 +11,8 @@ use reqwest::Method;
 use steady_core::expectations::{Format, Kind, Listing, read_sheets};
 use steady_core::text::format::{count, number};
 
-use crate::api::{ListFiles, ListsStored, QuarantinesStored};
-use crate::upload::Remote;
+use crate::client::remote::Remote;
+use crate::web::api::{ListFiles, ListsStored, QuarantinesStored};
 
 #[derive(Subcommand)]
 pub enum Expectations {

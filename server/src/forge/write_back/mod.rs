@@ -25,7 +25,7 @@ use super::api::{Api, ForgeError, ForgeResult};
 use super::{Credentials, Repository, notes, payloads};
 use crate::answers::Scope;
 use crate::config::ProjectConfig;
-use crate::http::{App, RequestContext, now};
+use crate::web::{App, RequestContext, now};
 use plan::{Action, Wanted};
 
 pub use plan::RERUN;

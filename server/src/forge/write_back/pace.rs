@@ -7,7 +7,7 @@ use steady_core::model::time::{HOUR_MS, MINUTE_MS, Time};
 
 use super::Writer;
 use crate::forge::api::ForgeResult;
-use crate::http::now;
+use crate::web::now;
 
 /// Each write costs its share of an hour, and this note says until when those are paid for.
 const SPENT_UNTIL: &str = "writes spent until";

@@ -15,8 +15,8 @@ use super::status::Status;
 use super::{WriteBack, rerun};
 use crate::answers::Scope;
 use crate::forge::tasks::{ARTIFACTS, LOG};
-use crate::http::WebResult;
 use crate::merging::{Candidate, Summary};
+use crate::web::WebResult;
 
 const STATUS: &str = "status";
 const COMMENT: &str = "comment";

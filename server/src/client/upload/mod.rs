@@ -1,0 +1,300 @@
+//! `steady upload`: works out which run this is, and sends its reports.
+
+pub mod files;
+mod flags;
+mod own_secrets;
+mod spool;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+use steady_core::digest::Digest;
+use steady_core::model::devices::same_family;
+use steady_core::model::enums::RunState;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
+use steady_core::model::results::Counts;
+use steady_core::text::format::count;
+
+use super::environment::{Ci, Variables};
+use super::identity::ActionsIdentity;
+use super::remote::Remote;
+use super::send::Sent;
+use super::{environment, git, gpu};
+use crate::cli::summary;
+use files::Selection;
+use own_secrets::OwnSecrets;
+use spool::Courier;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "What no flag gives is read from the CI system, git and the GPU. The token is STEADY_TOKEN; without one, a GitHub Actions job with `id-token: write` sends its identity."
+)]
+pub struct Args {
+    /// Files, folders, globs or archives. With none, --state reports a job that has no tests
+    #[arg(required_unless_present_any = ["log", "spool", "state"], value_name = "PATH")]
+    paths: Vec<String>,
+    /// The run's console output, whose test results count where there is no report
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
+    /// Keep the upload in this folder if the server is away, and first send what waits there.
+    /// With no PATH or --state, do only the latter
+    #[arg(long, value_name = "FOLDER")]
+    spool: Option<PathBuf>,
+    /// Say nothing about this machine, since the tests ran on another
+    #[arg(long)]
+    no_detect: bool,
+    /// Print what would be sent, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    flags: flags::RunFlags,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let variables = Variables::of_process();
+    let sender =
+        || anyhow::Ok(args.remote.sender()?.or_identity(ActionsIdentity::on_offer(&variables)));
+    let has_files = !args.paths.is_empty() || args.log.is_some();
+    if !has_files && args.flags.0.state.is_none() {
+        ensure!(!args.dry_run, "--dry-run needs a PATH, --log or --state");
+        let stored = Courier::new(sender()?, args.spool).send_waiting().await?;
+        println!("Sent {} from the spool.", count(stored, "request"));
+        return Ok(());
+    }
+    let ci = environment::read(&variables);
+    let selection = Selection::new(&args.paths)?;
+    let project = args.remote.project(ci.as_ref())?;
+    let params = describe_run(&args, ci.as_ref(), &variables, &selection).await?;
+    if args.dry_run {
+        println!("project={project}");
+        params.to_pairs().iter().for_each(|(name, value)| println!("{name}={value}"));
+        selection.files.iter().for_each(|file| println!("file={}", file.display()));
+        return Ok(());
+    }
+    let mut courier = Courier::new(sender()?, args.spool.clone());
+    if let Err(error) = courier.send_waiting().await {
+        courier.note(&error);
+    }
+    let secrets = OwnSecrets::new(variables.iter())?;
+    // In CI, a job whose reports are all unreadable must not pass for one that never ran.
+    let must_be_recorded = ci.is_some() || args.log.is_some() || params.state.is_some();
+    if let Some(log) = &args.log {
+        send_log(&mut courier, &params, files::compress(log, &secrets)?, args.paths.is_empty())
+            .await?;
+    }
+    if !has_files {
+        send_state(&mut courier, &params).await?;
+    } else if !selection.files.is_empty() {
+        send_all(&mut courier, params, &selection, &secrets, must_be_recorded).await?;
+    } else if !args.paths.is_empty() {
+        record_missing_report(&mut courier, params, &args.paths).await?;
+    }
+    if let Some(folder) = args.spool.filter(|_| courier.kept > 0) {
+        let folder = folder.display();
+        println!("Not stored yet. The next `steady upload --spool {folder}` will send it.");
+    }
+    Ok(())
+}
+
+/// Reports a job that has no tests, as a check: an empty report would say that its tests did not run.
+async fn send_state(courier: &mut Courier, params: &Params) -> anyhow::Result<()> {
+    let check = serde_json::json!([{ "name": params.name() }]);
+    if let Some(stored) = courier.store("checks", params, check.to_string().into()).await? {
+        let state = params.state.unwrap_or(RunState::Unknown);
+        println!("Recorded “{}” as {state}.\n{}", params.name(), stored.url);
+    }
+    Ok(())
+}
+
+async fn send_log(
+    courier: &mut Courier,
+    params: &Params,
+    log: Vec<u8>,
+    is_alone: bool,
+) -> anyhow::Result<()> {
+    // The reports that follow end the run.
+    let state = if is_alone { params.state } else { Some(RunState::Running) };
+    let stored = courier.store("logs", &Params { state, ..params.clone() }, log).await?;
+    if let Some(stored) = stored.filter(|_| is_alone) {
+        println!("{}, read from the log\n{}", summary(stored.counts), stored.url);
+    }
+    Ok(())
+}
+
+/// Flags outrank the CI system, which outranks git and the GPU.
+async fn describe_run(
+    args: &Args,
+    ci: Option<&Ci>,
+    variables: &Variables,
+    selection: &Selection,
+) -> anyhow::Result<Params> {
+    let flags = &args.flags.0;
+    let mut params = flags.clone();
+    if let Some(ci) = ci {
+        let is_own_commit = flags
+            .commit
+            .as_ref()
+            .zip(ci.commit.commit.as_ref())
+            .is_none_or(|(a, b)| a.agrees_with(b));
+        params = params.or(&ci.run);
+        params = if is_own_commit { params.or(&ci.commit) } else { params };
+        params = if args.no_detect { params } else { params.or(&ci.machine) };
+        params.finished_at = params.finished_at.or(selection.last_written());
+        if params.id.is_none() && params.leg.is_none() {
+            params.leg =
+                leg(ci, flags, &Vec::from_iter(selection.files.iter().chain(&args.log).cloned()));
+        }
+        let told_apart = [&flags.job, &flags.id, &flags.device, &flags.backend]
+            .iter()
+            .any(|flag| flag.is_some());
+        if !ci.names_legs && !told_apart && flags.shard.is_none() {
+            eprintln!("note: {} gives all legs of a matrix one name. {TELL_LEGS_APART}", ci.name);
+        }
+    }
+    git::complete(&mut params, flags.commit.is_some(), ci.is_some());
+    ensure!(
+        params.commit.is_some(),
+        "cannot tell the commit, as this is no git checkout; give --commit SHA"
+    );
+    if !args.no_detect {
+        add_gpu(&mut params, variables).await;
+    }
+    Ok(params)
+}
+
+const TELL_LEGS_APART: &str = "Each stays a run of its own; to give each its own history, tell them apart with --job, --device, --backend or --shard.";
+
+/// Something that no other leg of a matrix shares, and that a repeat of this upload does.
+fn leg(ci: &Ci, flags: &Params, files: &[PathBuf]) -> Option<String> {
+    let marked = ci.job_folder.as_ref().and_then(|folder| {
+        let execution =
+            ci.run.to_pairs().into_iter().map(|(_, value)| value).collect::<Vec<_>>().join("\n");
+        let marker = folder.join(format!("steady-leg-{}", Digest::of(&[&execution]).short_hex()));
+        std::fs::read_to_string(&marker).ok().or_else(|| {
+            let leg = format!("{:016x}", fastrand::u64(..));
+            std::fs::write(&marker, &leg).ok().map(|()| leg)
+        })
+    });
+    // With nowhere to leave a mark, only the reports themselves differ. A job that was given a
+    // name may be sent in several uploads, which must stay one run.
+    marked.or_else(|| flags.job.is_none().then(|| files::fingerprint(files)))
+}
+
+async fn add_gpu(params: &mut Params, variables: &Variables) {
+    let found = match gpu::detect(variables).await {
+        Ok(Some(found)) => found,
+        Ok(None) => return,
+        Err(doubt) if params.device.is_none() => {
+            return eprintln!("note: {doubt}; name the device with --device.");
+        }
+        Err(_) => return,
+    };
+    params.label.insert(format!("gpu:{}", found.name));
+    match &params.device {
+        Some(given) if !same_family(given, &found.device) => {
+            eprintln!("note: --device says {given}, but this machine has {}.", found.device);
+            params.label.insert(format!("detected_device:{}", found.device));
+        }
+        _ => {
+            let (device, gpu_uuid, driver) = (Some(found.device), found.uuid, found.driver);
+            *params = params.clone().or(&Params {
+                device,
+                gpu_uuid,
+                driver,
+                detected: Some(true),
+                ..Params::default()
+            });
+        }
+    }
+}
+
+/// A crashed test program writes no report, and must not pass for a job that never ran.
+async fn record_missing_report(
+    courier: &mut Courier,
+    mut params: Params,
+    paths: &[String],
+) -> anyhow::Result<()> {
+    let problem = format!("No file matches {}", paths.join(", "));
+    eprintln!("warning: {problem}. Did the tests crash before writing a report?");
+    params.set("problem", &problem).map_err(anyhow::Error::msg)?;
+    if !matches!(params.state, Some(RunState::Cancelled | RunState::Skipped)) {
+        params.state = Some(RunState::Failed);
+    }
+    let Some(stored) = courier.store_nothing(&params).await? else { return Ok(()) };
+    println!(
+        "Recorded a {} run with no report.\n{}",
+        params.state.unwrap_or(RunState::Failed),
+        stored.url
+    );
+    Ok(())
+}
+
+async fn send_all(
+    courier: &mut Courier,
+    mut params: Params,
+    selection: &Selection,
+    secrets: &OwnSecrets,
+    must_be_recorded: bool,
+) -> anyhow::Result<()> {
+    selection.unmatched_globs.iter().for_each(|glob| eprintln!("warning: no file matches {glob}"));
+    let mut refused: Vec<String> =
+        selection.missing.iter().map(|path| format!("{path}: there is no such file")).collect();
+    let (mut counts, mut last, mut is_open) = (Counts::default(), None, false);
+    let batches = selection.batches();
+    let mut unrecorded = refused.clone();
+    for (number, batch) in (1..).zip(&batches) {
+        let is_last = number == batches.len();
+        note_refusals(&mut params, &mut unrecorded);
+        let state = if is_last { params.state } else { Some(RunState::Running) };
+        match courier
+            .send("reports", &Params { state, ..params.clone() }, files::pack(batch, secrets)?)
+            .await?
+        {
+            None => is_open = !is_last,
+            Some(Sent::Stored(stored)) => {
+                counts += stored.counts;
+                refused.extend(stored.refused.iter().cloned());
+                (last, is_open) = (Some(stored), !is_last);
+            }
+            Some(Sent::Refused(why)) => {
+                refused.extend(why.lines().map(Into::into));
+                unrecorded.extend(why.lines().map(Into::into));
+            }
+        }
+    }
+    if is_open || (last.is_none() && courier.kept == 0 && must_be_recorded) {
+        note_refusals(&mut params, &mut unrecorded);
+        courier.store_nothing(&params).await?;
+    }
+    refused.iter().for_each(|refusal| eprintln!("refused {refusal}"));
+    if courier.kept > 0 {
+        ensure!(
+            refused.is_empty(),
+            "{} refused; the others are spooled",
+            count(refused.len(), "file")
+        );
+        return Ok(());
+    }
+    let Some(stored) = last else { bail!("no results were stored") };
+    if stored.namesakes > 0 {
+        let others = count(stored.namesakes, "other upload");
+        eprintln!(
+            "warning: this build has {others} with the same job and target. {TELL_LEGS_APART}"
+        );
+    }
+    println!("{}\n{}", summary(counts), stored.url);
+    ensure!(refused.is_empty(), "{} refused; the others are stored", count(refused.len(), "file"));
+    Ok(())
+}
+
+fn note_refusals(params: &mut Params, refusals: &mut Vec<String>) {
+    const MAX_IN_A_QUERY: usize = 5;
+    for refusal in refusals.drain(..) {
+        if params.problem.len() < MAX_IN_A_QUERY {
+            params.problem.insert(format!("Refused {refusal}"));
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! `GET flaky`, `regressions`, `slowdowns` and `runners`
+
+use axum::Json;
+use serde::Serialize;
+use steady_core::model::enums;
+use utoipa::{IntoParams, ToSchema};
+
+use super::list::{List, Paging};
+use crate::answers::Scope;
+use crate::web::WebResult;
+use crate::wire::model::{RunnerState, Target, Test};
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct OfBranch {
+    /// A tracked branch, instead of the default branch
+    #[param(rename = "branch")]
+    _branch: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Flaky {
+    /// Null for a job that flakes as a whole.
+    #[schema(required)]
+    test: Option<Test>,
+    job: String,
+    target: Target,
+    flakes: u64,
+    /// Its flakes and its clean passes.
+    runs: u64,
+    /// Spent on retries and re-runs.
+    seconds_lost: f64,
+    /// The pulls that it turned red.
+    pulls_held: Vec<u32>,
+    first_seen: Option<String>,
+    last_seen: Option<String>,
+    owner: Option<String>,
+}
+
+/// What is flaky now, costliest first.
+#[utoipa::path(
+    get, path = "/flaky", operation_id = "list_flaky", params(Paging, OfBranch),
+    responses((status = 200, description = "A page of flaky tests and jobs", body = List<Flaky>)),
+)]
+pub async fn flaky(scope: Scope) -> WebResult<Json<List<Flaky>>> {
+    let mut all = scope.analysis.flaking(scope.tracked_branch()?);
+    all.retain(|flaking| flaking.state == enums::TestState::Flaky);
+    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let tests = scope.tests(Vec::from_iter(page.iter().filter_map(|flaking| flaking.test))).await?;
+    Ok(next.after(page.iter().map(|flaking| {
+        let (job, test) = (&scope.jobs[flaking.job], flaking.test.map(|test| &tests[test]));
+        let times = || flaking.flakes().map(|event| scope.analysis.run(event.run).at);
+        Flaky {
+            test: test.map(Into::into),
+            job: job.name.clone(),
+            target: (&job.target).into(),
+            flakes: flaking.rate.count,
+            runs: flaking.rate.total,
+            seconds_lost: (flaking.cost.seconds * 1000.0).round() / 1000.0,
+            pulls_held: flaking.cost.pulls.iter().copied().collect(),
+            first_seen: flaking.first_flake_at().map(|time| time.to_string()),
+            last_seen: times().max().map(|time| time.to_string()),
+            owner: scope.owner(test, flaking.job).map(Into::into),
+        }
+    })))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Regression {
+    /// Null for a job that broke as a whole.
+    #[schema(required)]
+    test: Option<Test>,
+    job: String,
+    target: Target,
+    /// The culprit is after this commit, and no later than `first_bad`.
+    last_good: String,
+    first_bad: String,
+    #[schema(required)]
+    fixed_by: Option<String>,
+    /// False once its test has passed again or was deleted, or its job was removed.
+    open: bool,
+    /// How many runs failed in it.
+    runs: usize,
+    /// The drivers and labels that differ across the culprit range.
+    changed: Vec<Changed>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Changed {
+    key: String,
+    before: String,
+    after: String,
+}
+
+/// The open regressions, and then those of the last 30 days that are over, newest first.
+#[utoipa::path(
+    get, path = "/regressions", operation_id = "list_regressions", params(Paging, OfBranch),
+    responses((status = 200, description = "A page of regressions", body = List<Regression>)),
+)]
+pub async fn regressions(scope: Scope) -> WebResult<Json<List<Regression>>> {
+    let all = scope.analysis.regressions(scope.tracked_branch()?);
+    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let tests =
+        scope.tests(Vec::from_iter(page.iter().filter_map(|found| found.subject.test()))).await?;
+    Ok(next.after(page.iter().map(|found| {
+        let job = &scope.jobs[found.lane.job];
+        let changed = scope.analysis.changes_across(found).into_iter();
+        Regression {
+            test: found.subject.test().map(|test| (&tests[test]).into()),
+            job: job.name.clone(),
+            target: (&job.target).into(),
+            last_good: found.last_good.sha.to_string(),
+            first_bad: found.first_bad.sha.to_string(),
+            fixed_by: found.fixed_by.map(|commit| commit.sha.to_string()),
+            open: found.fixed_by.is_none() && !found.is_gone,
+            runs: found.breakage.runs.len(),
+            changed: changed
+                .map(|change| Changed {
+                    key: change.key.into(),
+                    before: change.before.into(),
+                    after: change.after.into(),
+                })
+                .collect(),
+        }
+    })))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Slowdown {
+    test: Test,
+    job: String,
+    target: Target,
+    first_slow: String,
+    seconds_before: f64,
+    seconds_after: f64,
+    /// It has since become fast again.
+    recovered: bool,
+}
+
+/// The slowdowns of the last 30 days, by the time they add.
+#[utoipa::path(
+    get, path = "/slowdowns", operation_id = "list_slowdowns", params(Paging, OfBranch),
+    responses((status = 200, description = "A page of slowdowns", body = List<Slowdown>)),
+)]
+pub async fn slowdowns(scope: Scope) -> WebResult<Json<List<Slowdown>>> {
+    let all = scope.slowdowns(scope.tracked_branch()?, |_| true).await?;
+    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let tests = scope.tests(Vec::from_iter(page.iter().map(|slow| slow.found.test))).await?;
+    let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
+    Ok(next.after(page.iter().map(|slow| Slowdown {
+        test: (&tests[slow.found.test]).into(),
+        job: scope.jobs[slow.lane.job].name.clone(),
+        target: (&scope.jobs[slow.lane.job].target).into(),
+        first_slow: slow.first_slow.commit.sha.to_string(),
+        seconds_before: rounded(slow.found.seconds_before),
+        seconds_after: rounded(slow.found.seconds_after),
+        recovered: slow.found.recovered,
+    })))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Runner {
+    /// A host, a card or a pool.
+    name: String,
+    target: Target,
+    state: RunnerState,
+    bad_periods: Vec<BadPeriod>,
+    runs: usize,
+    /// The runs with failures that point at the machine.
+    dirty_runs: usize,
+    gpu_uuid: Option<String>,
+    /// As of its latest run.
+    driver: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct BadPeriod {
+    from: String,
+    /// Null while it lasts.
+    #[schema(required)]
+    until: Option<String>,
+}
+
+/// Each runner on each target, bad ones first.
+#[utoipa::path(
+    get, path = "/runners", operation_id = "list_runners", params(Paging),
+    responses((status = 200, description = "A page of runners", body = List<Runner>)),
+)]
+pub async fn runners(scope: Scope) -> WebResult<Json<List<Runner>>> {
+    let mut all = Vec::from_iter(scope.analysis.runners());
+    all.sort_by_key(|runner| (runner.state(), &runner.target, &runner.name));
+    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    Ok(next.after(page.into_iter().map(|runner| {
+        let latest = runner.runs.last().map(|&run| scope.analysis.run(run));
+        let periods = runner.bad_periods.iter();
+        Runner {
+            name: runner.name.clone(),
+            target: (&runner.target).into(),
+            state: RunnerState(runner.state()),
+            bad_periods: periods
+                .map(|period| BadPeriod {
+                    from: period.from.to_string(),
+                    until: period.until.map(|time| time.to_string()),
+                })
+                .collect(),
+            runs: runner.runs.len(),
+            dirty_runs: runner.dirty.len(),
+            gpu_uuid: latest.and_then(|run| run.gpu_uuid.clone()),
+            driver: latest.and_then(|run| run.driver.clone()),
+        }
+    })))
+}

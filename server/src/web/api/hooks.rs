@@ -1,0 +1,155 @@
+//! `POST hooks/github` and `hooks/gitea`: verify, store, answer. Processing comes later.
+
+use std::io;
+use std::io::{BufRead, BufReader, Read, Seek};
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use ring::hmac;
+use serde::Serialize;
+use steady_core::model::enums::Forge;
+use steady_core::model::ids::ProjectName;
+use steady_core::text::{clean_name, shorten};
+use subtle::ConstantTimeEq;
+use tempfile::SpooledTempFile;
+use utoipa::ToSchema;
+
+use crate::forge::{Repository, inbox, notes, variable};
+use crate::web::middleware::intake::{cannot_keep, receive};
+use crate::web::{App, WebError, WebResult, discard, now};
+
+/// GitHub sends nothing larger.
+const MAX_BYTES: u64 = 26 << 20;
+
+#[derive(Serialize, ToSchema)]
+pub struct Accepted {
+    /// The projects that it was stored for; none if no project follows its repository.
+    projects: Vec<String>,
+}
+
+/// Takes a GitHub webhook. It is signed with a project's secret, and needs no token.
+#[utoipa::path(
+    post, path = "/api/v1/hooks/github", operation_id = "github_hook", request_body = Object,
+    responses((status = 202, description = "Stored, to be processed", body = Accepted)),
+)]
+pub async fn github(
+    State(app): State<App>,
+    headers: HeaderMap,
+    body: Body,
+) -> WebResult<(StatusCode, Json<Accepted>)> {
+    accept(&app, Forge::Github, &headers, body).await
+}
+
+/// Takes a Gitea or Forgejo webhook. It is signed with a project's secret, and needs no token.
+#[utoipa::path(
+    post, path = "/api/v1/hooks/gitea", operation_id = "gitea_hook", request_body = Object,
+    responses((status = 202, description = "Stored, to be processed", body = Accepted)),
+)]
+pub async fn gitea(
+    State(app): State<App>,
+    headers: HeaderMap,
+    body: Body,
+) -> WebResult<(StatusCode, Json<Accepted>)> {
+    accept(&app, Forge::Gitea, &headers, body).await
+}
+
+/// The webhook key of each project on this forge that has one.
+fn keys(app: &App, forge: Forge) -> Vec<(&ProjectName, hmac::Key)> {
+    let projects = app.config.projects.iter().filter(|(_, config)| config.forge == Some(forge));
+    let keys = projects.filter_map(|(name, config)| {
+        let secret = variable(config.webhook_secret_env.as_deref()?)?;
+        Some((name, hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())))
+    });
+    keys.collect()
+}
+
+/// The projects whose key made the signature. It reads the body in pieces, since nothing yet
+/// shows that it deserves any memory.
+fn signers<'a>(
+    keys: Vec<(&'a ProjectName, hmac::Key)>,
+    body: &mut SpooledTempFile,
+    signature: &[u8],
+) -> io::Result<Vec<&'a ProjectName>> {
+    let mut sums = Vec::from_iter(keys.iter().map(|(_, key)| hmac::Context::with_key(key)));
+    let mut pieces = BufReader::new(&mut *body);
+    while let piece @ [_, ..] = pieces.fill_buf()? {
+        sums.iter_mut().for_each(|sum| sum.update(piece));
+        let length = piece.len();
+        pieces.consume(length);
+    }
+    body.rewind()?;
+    let fits = sums.into_iter().map(|sum| bool::from(sum.sign().as_ref().ct_eq(signature)));
+    Ok(keys.into_iter().zip(fits).filter(|(_, fits)| *fits).map(|((name, _), _)| name).collect())
+}
+
+/// Gitea sends GitHub's headers too, so the route and the configuration say which forge it is.
+async fn accept(
+    app: &App,
+    forge: Forge,
+    headers: &HeaderMap,
+    body: Body,
+) -> WebResult<(StatusCode, Json<Accepted>)> {
+    let header = |names: &[&str]| {
+        names.iter().find_map(|name| headers.get(*name)?.to_str().ok()).unwrap_or_default()
+    };
+    let signature = header(&["x-gitea-signature", "x-forgejo-signature", "x-hub-signature-256"]);
+    let signature = hex::decode(signature.trim_start_matches("sha256=")).unwrap_or_default();
+    let keys = keys(app, forge);
+    let unauthorized = || {
+        WebError::unauthorized(format!(
+            "the signature fits no project with forge = \"{forge}\"; give the hook the secret that webhook_secret_env names"
+        ))
+    };
+    if signature.is_empty() || keys.is_empty() {
+        discard(body.into_data_stream()).await;
+        return Err(unauthorized());
+    }
+    let received = app.intake.unproven(receive(body, MAX_BYTES, "")).await;
+    let mut file = received.map_err(|error| match error.status {
+        StatusCode::PAYLOAD_TOO_LARGE => WebError::too_large("a delivery is at most 26 MiB"),
+        _ => error,
+    })?;
+    let signed_for = match file.is_rolled() {
+        true => tokio::task::block_in_place(|| signers(keys, &mut file, &signature)),
+        false => signers(keys, &mut file, &signature),
+    };
+    let signed_for = signed_for.map_err(cannot_keep)?;
+    if signed_for.is_empty() {
+        return Err(unauthorized());
+    }
+    let _turn = app.intake.turn_if_large(&file).await;
+    let mut body = Vec::new();
+    file.read_to_end(&mut body).map_err(cannot_keep)?;
+
+    let tidy = |names: &[&str]| shorten(&clean_name(header(names)), 100);
+    let event = tidy(&["x-gitea-event", "x-forgejo-event", "x-github-event"]);
+    let guid = tidy(&["x-gitea-delivery", "x-forgejo-delivery", "x-github-delivery"]);
+    let about = inbox::parse(&body)
+        .map(|mut json| json.get_mut("repository").map(serde_json::Value::take))
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let mut projects = Vec::new();
+    for name in signed_for {
+        let Some(repository) = Repository::of(name, app.config.project(name)) else { continue };
+        let project = app.store.project_or_create(name, &app.config.project(name).rules).await?.id;
+        // A repository keeps its id when it is renamed.
+        let is_its_own = about["full_name"]
+            .as_str()
+            .is_none_or(|sent| sent.eq_ignore_ascii_case(&repository.full_name))
+            || app
+                .store
+                .notes(project)
+                .await?
+                .get(notes::REPOSITORY_ID)
+                .is_some_and(|id| id.value.parse().ok() == about["id"].as_u64());
+        if is_its_own {
+            app.store.receive_delivery(project, &event, &guid, &body, now()).await?;
+            projects.push(name.to_string());
+        }
+    }
+    app.written.notify_one();
+    Ok((StatusCode::ACCEPTED, Json(Accepted { projects })))
+}

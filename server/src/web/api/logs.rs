@@ -1,0 +1,64 @@
+//! `POST logs`
+
+use std::io::ErrorKind;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use steady_core::model::params::Params;
+use steady_core::model::results::Counts;
+use tempfile::SpooledTempFile;
+
+use super::openapi::RunParameters;
+use super::reports::{Stored, require_commit, write};
+use crate::config::Limits;
+use crate::submission;
+use crate::web::middleware::intake::receive;
+use crate::web::{App, RequestContext, WebError, WebResult, now};
+
+/// Sends a run's console output. Its test results count where the run has no report, its first error
+/// says whether the machine was at fault, and only excerpts of its failures are kept.
+#[utoipa::path(
+    post, path = "/logs", operation_id = "send_log", params(RunParameters),
+    request_body(content = String, content_type = "application/octet-stream", description = "Text, or gzip or zstd of it"),
+    responses(
+        (status = 201, description = "Stored; `passed` includes the passes that the log only counts", body = Stored),
+        (status = 200, description = "All of it had been sent before", body = Stored),
+    ),
+)]
+pub async fn send(
+    State(app): State<App>,
+    here: RequestContext,
+    body: Body,
+) -> WebResult<(StatusCode, Json<Stored>)> {
+    let limits = app.config.limits;
+    let body = receive(body, limits.log_bytes, "limits.log_bytes").await?;
+    let project = here.project().map_err(WebError::bad_request)?;
+    let params = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
+    require_commit(&params)?;
+
+    let classifier = app.config.project(&project).classifier();
+    let read = |body: &mut SpooledTempFile, log_bytes| {
+        let read = submission::read_log(body, Limits { log_bytes, ..limits }, classifier);
+        read.map_err(|error| match error.kind() {
+            ErrorKind::FileTooLarge => WebError::too_large(format!("the log: {error}")),
+            _ => WebError::bad_request(format!("the log is damaged or cut off: {error}")),
+        })
+    };
+    let ((log, diagnosis), _turn) = app.intake.read_in_turn(body, limits.log_bytes, read).await?;
+    let mut counts: Counts = log.cases.iter().map(|case| case.verdict).collect();
+    counts.passed = counts.passed.saturating_add(log.unnamed_passes);
+    let (status, written, url) =
+        write(&app, &here, &project, vec![submission::of_log(params, log, diagnosis, now())])
+            .await?;
+    Ok((
+        status,
+        Json(Stored {
+            counts: counts.into(),
+            url,
+            refused: Vec::new(),
+            namesakes: written.namesakes,
+        }),
+    ))
+}

@@ -1,0 +1,93 @@
+//! The JSON API. Each route is declared once, for the router and the OpenAPI document alike.
+//! Routes and fields are a contract: add freely, never rename or drop.
+
+mod analysis;
+mod badges;
+mod checks;
+mod commits;
+mod compare;
+mod deletion;
+mod expectations;
+mod failures;
+mod groups;
+mod hooks;
+mod list;
+mod logs;
+mod notes;
+mod openapi;
+mod pulls;
+mod quarantine;
+mod readiness;
+mod reports;
+mod results;
+mod retention;
+mod status;
+mod targets;
+pub mod test_list;
+mod trends;
+
+use axum::routing::get;
+use axum::{Json, Router};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use expectations::{Exclusions, ListFiles, ListsStored};
+pub use quarantine::QuarantinesStored;
+pub use readiness::ReadinessReply;
+
+use crate::web::App;
+
+pub fn routes() -> Router<App> {
+    let project = OpenApiRouter::new()
+        .routes(routes!(reports::send))
+        .routes(routes!(checks::send))
+        .routes(routes!(readiness::one))
+        .routes(routes!(badges::one))
+        .routes(routes!(logs::send))
+        .routes(routes!(commits::list))
+        .routes(routes!(commits::one))
+        .routes(routes!(results::list))
+        .routes(routes!(failures::list))
+        .routes(routes!(compare::list))
+        .routes(routes!(pulls::list))
+        .routes(routes!(pulls::one))
+        .routes(routes!(targets::list))
+        .routes(routes!(analysis::flaky))
+        .routes(routes!(analysis::regressions))
+        .routes(routes!(analysis::slowdowns))
+        .routes(routes!(analysis::runners))
+        .routes(routes!(trends::jobs))
+        .routes(routes!(trends::test))
+        .routes(routes!(trends::regressions))
+        .routes(routes!(trends::runners))
+        .routes(routes!(retention::apply))
+        .routes(routes!(deletion::project))
+        .routes(routes!(deletion::run))
+        .routes(routes!(deletion::text))
+        .routes(routes!(groups::list))
+        .routes(routes!(notes::on_group))
+        .routes(routes!(notes::on_test))
+        .routes(routes!(notes::history_of_group))
+        .routes(routes!(notes::history_of_test))
+        .routes(routes!(expectations::list, expectations::import))
+        .routes(routes!(expectations::exclusions))
+        .routes(routes!(quarantine::list, quarantine::impose))
+        .routes(routes!(quarantine::release))
+        .routes(routes!(quarantine::import))
+        .routes(routes!(quarantine::events))
+        .routes(routes!(test_list::list))
+        .routes(routes!(test_list::one));
+    let (router, document) = OpenApiRouter::new()
+        .routes(routes!(status::health))
+        .routes(routes!(status::ready))
+        .routes(routes!(crate::web::middleware::metrics::show))
+        .routes(routes!(status::status))
+        .routes(routes!(status::storage))
+        .routes(routes!(status::projects))
+        .routes(routes!(hooks::github))
+        .routes(routes!(hooks::gitea))
+        .nest("/api/v1/projects/{owner}/{name}", project)
+        .split_for_parts();
+    let document = openapi::complete(document);
+    router.route("/api/v1/openapi.json", get(async move || Json(document)))
+}

@@ -1,0 +1,125 @@
+//! `POST reports`
+
+use std::io::Seek;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use steady_core::model::enums::TokenScope;
+use steady_core::model::ids::ProjectName;
+use steady_core::model::params::Params;
+use steady_store::{Submission, Written};
+use tempfile::SpooledTempFile;
+use utoipa::ToSchema;
+
+use super::openapi::RunParameters;
+use crate::config::Limits;
+use crate::submission;
+use crate::submission::MAX_NOTES;
+use crate::unpack::{REPORT_BYTES, UnpackError, Unpacked, unpack};
+use crate::web::auth::pull_uploads;
+use crate::web::middleware::intake::{SMALL_BYTES, Turn, cannot_keep, receive};
+use crate::web::{App, RequestContext, WebError, WebResult, now};
+use crate::wire::model::Counts;
+
+#[derive(Serialize, ToSchema)]
+pub struct Stored {
+    /// Of this request's reports.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The commit's page.
+    pub url: String,
+    /// The files that were refused while others were kept, each with the place and the cause.
+    pub refused: Vec<String>,
+    /// How many other uploads share this run's job, target, shard, build and attempt, as the legs
+    /// of a matrix do when nothing tells them apart.
+    pub namesakes: u32,
+}
+
+/// Sends JUnit reports for one run.
+#[utoipa::path(
+    post, path = "/reports", operation_id = "send_reports",
+    params(RunParameters, ("file" = Option<String>, Query, description = "The body's name, for messages")),
+    request_body(content = String, content_type = "application/octet-stream", description = "XML, or gzip, zstd, zip or tar of it"),
+    responses(
+        (status = 201, description = "Stored", body = Stored),
+        (status = 200, description = "All of it had been sent before", body = Stored),
+    ),
+)]
+pub async fn send(
+    State(app): State<App>,
+    here: RequestContext,
+    body: Body,
+) -> WebResult<(StatusCode, Json<Stored>)> {
+    let body = receive(body, app.config.limits.report_bytes, REPORT_BYTES).await?;
+    let project = here.project().map_err(WebError::bad_request)?;
+    let params = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
+    require_commit(&params)?;
+
+    let (found, _turn) = read(&app, here.get("file").unwrap_or("the body"), body).await?;
+    if found.reports == 0 {
+        return Err(WebError::bad_request(
+            found.refused[..found.refused.len().min(MAX_NOTES)].join("\n"),
+        ));
+    }
+    let (counts, refused) = (found.counts().into(), found.refused.clone());
+    let (status, written, url) =
+        write(&app, &here, &project, vec![submission::of_reports(params, found, now())]).await?;
+    Ok((status, Json(Stored { counts, url, refused, namesakes: written.namesakes })))
+}
+
+/// Only unpacking shows whether a small body is a large report, so that is tried first.
+async fn read<'a>(
+    app: &'a App,
+    name: &str,
+    mut body: SpooledTempFile,
+) -> WebResult<(Unpacked, Option<Turn<'a>>)> {
+    let limits = app.config.limits;
+    if !body.is_rolled() {
+        let small = Limits { report_bytes: limits.report_bytes.min(SMALL_BYTES), ..limits };
+        if let Ok(found) = unpack(name, &mut body, small) {
+            return Ok((found, None));
+        }
+        body.rewind().map_err(cannot_keep)?;
+    }
+    let read = |body: &mut SpooledTempFile, report_bytes| {
+        unpack(name, body, Limits { report_bytes, ..limits }).map_err(|halt| match halt {
+            UnpackError::PastALimit(why) => WebError::too_large(why),
+            UnpackError::NoRoom(error) => cannot_keep(error),
+        })
+    };
+    let (found, turn) = app.intake.read_in_turn(body, limits.report_bytes, read).await?;
+    Ok((found, Some(turn)))
+}
+
+pub fn require_commit(params: &Params) -> WebResult<()> {
+    match params.commit {
+        Some(_) => Ok(()),
+        None => Err(WebError::bad_request("the commit is missing; add ?commit=SHA to the address")),
+    }
+}
+
+/// Stores the submissions, and gives the status to answer with and the commit's page.
+pub async fn write(
+    app: &App,
+    here: &RequestContext,
+    project: &ProjectName,
+    mut submissions: Vec<Submission>,
+) -> WebResult<(StatusCode, Written, String)> {
+    if let Some(workflow) = here.caller.workflow() {
+        workflow.bind(&app.store, project, &mut submissions).await?;
+        workflow.note_visibility(app, project).await?;
+    } else if !here.caller.may(TokenScope::Upload, project, &app.config) {
+        pull_uploads::confine(app, project, &mut submissions).await?;
+    }
+    let sender = here.caller.sender();
+    for Submission { source, .. } in &mut submissions {
+        source.senders.insert(sender.clone());
+    }
+    let written = app.write(project, submissions).await?;
+    let page = written.commit.as_ref().map(|sha| format!("/commits/{sha}")).unwrap_or_default();
+    let status = if written.changed { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, written, format!("{}/{project}{page}", here.origin)))
+}

@@ -1,0 +1,104 @@
+//! Accepts connections, as `axum::serve` would, but no more than a limit and for no longer than
+//! they make progress.
+
+pub mod budget;
+pub mod clients;
+pub mod timeouts;
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use axum::serve::Listener;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::{App, prefix, router};
+use clients::{Budgets, Client};
+use timeouts::{Socket, TimedBody};
+
+/// Twice the longest address, and so also the most that a request's head may take.
+const BUFFER_BYTES: usize = 128 << 10;
+/// For the database, temporary files and requests to forges.
+const OTHER_FILES: u64 = 128;
+
+/// `limits.connections`, or as many as the system's limit on open files allows once it is raised.
+fn connection_limit(app: &App) -> usize {
+    let wanted = app.config.limits.connections.get();
+    // A connection may have a temporary file too.
+    let needed = (wanted as u64).saturating_mul(2).saturating_add(OTHER_FILES);
+    let files = rlimit::increase_nofile_limit(needed).unwrap_or(needed);
+    let possible = (files.saturating_sub(OTHER_FILES) / 2).max(1) as usize;
+    if possible < wanted {
+        tracing::warn!(
+            connections = possible,
+            files,
+            "the limit on open files allows fewer connections"
+        );
+    }
+    wanted.min(possible)
+}
+
+/// Serves until `stop`, and then until the requests that were begun are answered.
+pub async fn serve(mut listener: TcpListener, app: &App, stop: impl Future<Output = ()>) {
+    let (router, stopping) = (router(app.clone()), watch::Sender::new(()));
+    let (mut open, mut stop) = (JoinSet::new(), pin!(stop));
+    let limit = connection_limit(app);
+    let budgets = Budgets::new(limit);
+    loop {
+        app.metrics.connections.set(open.len() as i64);
+        // At the limit, newcomers wait in the system's backlog.
+        let has_room = open.len() < limit;
+        tokio::select! {
+            () = &mut stop => break,
+            Some(_) = open.join_next() => {}
+            accepted = Listener::accept(&mut listener), if has_room => {
+                let client = Client::new(&budgets);
+                open.spawn(converse(accepted, client, app.clone(), router.clone(), stopping.subscribe()));
+            }
+        }
+    }
+    drop((listener, stopping));
+    while open.join_next().await.is_some() {}
+}
+
+async fn converse(
+    (stream, peer): (TcpStream, SocketAddr),
+    client: Arc<Client>,
+    app: App,
+    router: Router,
+    mut stopping: watch::Receiver<()>,
+) {
+    let _ = stream.set_nodelay(true);
+    let silence = Duration::from_secs(app.config.limits.silence_seconds.get().into());
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
+        request.extensions_mut().insert(client.clone());
+        prefix::strip(&app.config, request.uri_mut());
+        router.call(request.map(|body| TimedBody::new(body, silence)))
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(silence)
+        .max_buf_size(BUFFER_BYTES)
+        .serve_connection(TokioIo::new(Socket::new(stream, silence, client.clone())), service);
+    // A connection that fails is the client's affair.
+    let mut connection = pin!(connection);
+    tokio::select! {
+        _ = &mut connection => return,
+        () = client.cut_off() => return,
+        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}

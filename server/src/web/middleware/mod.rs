@@ -1,0 +1,7 @@
+//! The layers that every request passes.
+
+pub mod etag;
+pub mod intake;
+pub mod metrics;
+pub mod outage;
+pub mod readers;

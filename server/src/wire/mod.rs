@@ -1,0 +1,3 @@
+//! The JSON types that the API and its clients share.
+
+pub mod model;
