@@ -5,6 +5,7 @@ use steady_core::expectations::filters::Runner;
 use steady_core::model::target::Target;
 use steady_core::text::format::count_and_verb;
 
+use crate::client::environment::Environment;
 use crate::client::remote::{Remote, this_machine};
 use crate::web::api::Exclusions;
 
@@ -38,11 +39,12 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { format, only, os, cpu, device, backend, no_detect, remote } = args;
-    let sender = remote.sender()?;
+    let environment = Environment::of_process();
+    let sender = remote.sender(&environment)?;
     let [os, cpu, device, backend] =
         [os, cpu, device, backend].map(|flag| flag.filter(|value| !value.is_empty()));
     let given = Target { os, cpu, device, backend, emulated: false };
-    let machine = if no_detect { given } else { this_machine(given).await };
+    let machine = if no_detect { given } else { this_machine(given, &environment).await };
     let query = [
         ("only", only),
         ("os", machine.os),

@@ -12,10 +12,10 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::client::environment::{Ci, Variables};
+use crate::client::environment::{Ci, Environment, Variables};
+use crate::client::git;
 use crate::client::remote::Remote;
 use crate::client::send::Sender;
-use crate::client::{environment, git};
 use crate::web::api::ReadinessReply;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -63,10 +63,10 @@ fn parse_span(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let variables = Variables::of_process();
-    let ci = environment::read(&variables);
-    let query = [subject(&args, ci.as_ref())?, own_job(&args, ci.as_ref(), &variables)].concat();
-    let sender = args.remote.sender()?;
+    let environment = Environment::of_process();
+    let Environment { variables, ci } = &environment;
+    let query = [subject(&args, ci.as_ref())?, own_job(&args, ci.as_ref(), variables)].concat();
+    let sender = args.remote.sender(&environment)?;
 
     let deadline = Instant::now() + args.timeout;
     let mut ruling: ReadinessReply =

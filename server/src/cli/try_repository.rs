@@ -9,7 +9,7 @@ use super::temporary::Temporary;
 use crate::config::{Config, ProjectConfig};
 use crate::forge::sync::Syncer;
 use crate::forge::{Credentials, Repository, without_credentials};
-use crate::{client, http_client};
+use crate::http_client;
 
 const DAYS: u16 = 7;
 

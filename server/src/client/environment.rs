@@ -1,6 +1,7 @@
 //! What each CI system's variables reveal about a run. Only the variables named here are read.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -9,16 +10,25 @@ use steady_core::model::run::TAGS;
 
 use super::git::repository_in;
 
+/// This process's variables, and what they say of the CI system.
+pub struct Environment {
+    pub variables: Variables,
+    pub ci: Option<Ci>,
+}
+
+impl Environment {
+    pub fn of_process() -> Self {
+        let as_text = |(name, value): (OsString, OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let variables = std::env::vars_os().filter_map(as_text).collect();
+        Self { ci: read(&variables), variables }
+    }
+}
+
 pub struct Variables(HashMap<String, String>);
 
 impl Variables {
-    pub fn of_process() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        std::env::vars_os().filter_map(text).collect()
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.trim()))
     }
@@ -80,7 +90,7 @@ fn yes(condition: bool) -> Option<&'static str> {
     condition.then_some("true")
 }
 
-pub fn read(env: &Variables) -> Option<Ci> {
+fn read(env: &Variables) -> Option<Ci> {
     // Gitea and Forgejo set GitHub's variables too, so they are tested first.
     let mut ci = if env.first(&["GITEA_ACTIONS", "FORGEJO_ACTIONS"]).is_some() {
         actions(env, "Gitea Actions", "GITHUB_RUN_NUMBER")

@@ -5,9 +5,9 @@ use steady_core::model::ids::ProjectName;
 use steady_core::model::target::Target;
 use url::Url;
 
-use super::environment::{Ci, Variables};
+use super::environment::{Ci, Environment};
 use super::send::Sender;
-use super::{environment, git, gpu};
+use super::{git, gpu};
 
 #[derive(clap::Args)]
 pub struct Remote {
@@ -28,21 +28,31 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn sender(&self) -> anyhow::Result<Sender> {
-        let variables = Variables::of_process();
-        let project = self.project(environment::read(&variables).as_ref())?;
+    pub fn project(&self, ci: Option<&Ci>) -> anyhow::Result<ProjectName> {
+        let given = self.project.clone().filter(|project| !project.is_empty());
+        let name = given
+            .or_else(|| ci?.repository.clone())
+            .or_else(git::origin)
+            .context("cannot tell the project; give --project owner/name")?;
+        name.parse().map_err(|advice| anyhow::anyhow!("the project is `{name}`: {advice}"))
+    }
+
+    pub fn sender(&self, environment: &Environment) -> anyhow::Result<Sender> {
+        let Environment { variables, ci } = environment;
+        let project = self.project(ci.as_ref())?;
         let token = variables.get("STEADY_TOKEN").or(variables.get("STEADY_ADMIN_TOKEN"));
         Sender::new(&self.server, &project, token, self.retries)
     }
 }
 
 /// Fills what is not given from the CI system, this program's own platform and the GPU.
-pub async fn this_machine(given: Target) -> Target {
-    let variables = Variables::of_process();
-    let in_ci = environment::read(&variables).map(|ci| ci.machine.target()).unwrap_or_default();
+pub async fn this_machine(given: Target, environment: &Environment) -> Target {
+    let in_ci = environment.ci.as_ref().map(|ci| ci.machine.target()).unwrap_or_default();
     let device = match given.device {
         Some(_) => None,
-        None => gpu::detect(&variables).await.map_or_else(in_doubt, |gpu| Some(gpu?.device)),
+        None => {
+            gpu::detect(&environment.variables).await.map_or_else(in_doubt, |gpu| Some(gpu?.device))
+        }
     };
     given.or(in_ci).or(Target {
         os: Some(std::env::consts::OS.into()),
@@ -56,15 +66,4 @@ pub async fn this_machine(given: Target) -> Target {
 fn in_doubt(doubt: String) -> Option<String> {
     eprintln!("note: {doubt}; name the device with --device.");
     Some("unknown".into())
-}
-
-impl Remote {
-    pub fn project(&self, ci: Option<&Ci>) -> anyhow::Result<ProjectName> {
-        let given = self.project.clone().filter(|project| !project.is_empty());
-        let name = given
-            .or_else(|| ci?.repository.clone())
-            .or_else(git::origin)
-            .context("cannot tell the project; give --project owner/name")?;
-        name.parse().map_err(|advice| anyhow::anyhow!("the project is `{name}`: {advice}"))
-    }
 }

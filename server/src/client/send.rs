@@ -17,8 +17,8 @@ use url::Url;
 
 use super::identity::ActionsIdentity;
 use crate::cli::ServerFailure;
+use crate::http_client;
 use crate::web::ErrorBody;
-use crate::{client, http_client};
 
 pub const NO_REPORT: &str = "<testsuites/>";
 const CHUNK_BYTES: usize = 64 << 10;

@@ -16,8 +16,8 @@ use tempfile::SpooledTempFile;
 use url::Url;
 
 use super::{Credentials, Repository, notes, payloads};
+use crate::http_client;
 use crate::web::now;
-use crate::{client, http_client};
 
 const RETRIES: u32 = 4;
 const MAX_REDIRECTS: usize = 5;

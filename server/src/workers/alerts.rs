@@ -17,8 +17,8 @@ use steady_store::{Alert, AlertChanges, Project};
 
 use crate::answers::{Concern, Scope, TargetHealth};
 use crate::forge::{notes, variable};
+use crate::http_client;
 use crate::web::{App, RequestContext, WebResult, now};
-use crate::{client, http_client};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Some events come with time alone, such as a job that no runner takes.

@@ -11,6 +11,7 @@ use reqwest::Method;
 use steady_core::expectations::{Format, Kind, Listing, read_sheets};
 use steady_core::text::format::{count, number};
 
+use crate::client::environment::Environment;
 use crate::client::remote::Remote;
 use crate::web::api::{ListFiles, ListsStored, QuarantinesStored};
 
@@ -63,8 +64,10 @@ impl Expectations {
             }
         }
         let body = serde_json::to_vec(&ListFiles { format, folder, files })?;
-        let stored: ListsStored =
-            remote.sender()?.call(Method::POST, "expectations", &[], body).await?;
+        let stored: ListsStored = remote
+            .sender(&Environment::of_process())?
+            .call(Method::POST, "expectations", &[], body)
+            .await?;
         println!("{}\n{}", summary(&listings), stored.url);
         Ok(())
     }
@@ -94,8 +97,10 @@ impl Quarantine {
         let name = files::in_checkout(&file).or_else(|| files::below(file.parent()?, &file));
         let query = [("file", name.context("give a file")?), ("by", by.unwrap_or_default())];
         let body = files::text_of(&file)?.into_bytes();
-        let QuarantinesStored { quarantines, added, changed, released, url } =
-            remote.sender()?.call(Method::POST, "quarantine/import", &query, body).await?;
+        let QuarantinesStored { quarantines, added, changed, released, url } = remote
+            .sender(&Environment::of_process())?
+            .call(Method::POST, "quarantine/import", &query, body)
+            .await?;
         let total = count(quarantines, "quarantine");
         println!("{total}: {added} added, {changed} changed, {released} released\n{url}");
         Ok(())

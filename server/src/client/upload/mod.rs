@@ -7,20 +7,19 @@ mod spool;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use steady_core::digest::Digest;
 use steady_core::model::devices::same_family;
 use steady_core::model::enums::RunState;
-use steady_core::model::ids::ProjectName;
 use steady_core::model::params::Params;
 use steady_core::model::results::Counts;
 use steady_core::text::format::count;
 
-use super::environment::{Ci, Variables};
+use super::environment::{Ci, Environment, Variables};
 use super::identity::ActionsIdentity;
 use super::remote::Remote;
 use super::send::Sent;
-use super::{environment, git, gpu};
+use super::{git, gpu};
 use crate::cli::summary;
 use files::Selection;
 use own_secrets::OwnSecrets;
@@ -54,9 +53,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let variables = Variables::of_process();
-    let sender =
-        || anyhow::Ok(args.remote.sender()?.or_identity(ActionsIdentity::on_offer(&variables)));
+    let environment = Environment::of_process();
+    let Environment { variables, ci } = &environment;
+    let sender = || {
+        anyhow::Ok(
+            args.remote.sender(&environment)?.or_identity(ActionsIdentity::on_offer(variables)),
+        )
+    };
     let has_files = !args.paths.is_empty() || args.log.is_some();
     if !has_files && args.flags.0.state.is_none() {
         ensure!(!args.dry_run, "--dry-run needs a PATH, --log or --state");
@@ -64,10 +67,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         println!("Sent {} from the spool.", count(stored, "request"));
         return Ok(());
     }
-    let ci = environment::read(&variables);
+
     let selection = Selection::new(&args.paths)?;
     let project = args.remote.project(ci.as_ref())?;
-    let params = describe_run(&args, ci.as_ref(), &variables, &selection).await?;
+    let params = describe_run(&args, ci.as_ref(), variables, &selection).await?;
     if args.dry_run {
         println!("project={project}");
         params.to_pairs().iter().for_each(|(name, value)| println!("{name}={value}"));

@@ -18,8 +18,8 @@ use url::Url;
 use super::caller::User;
 use crate::config::Config;
 use crate::forge::{Repository, variable};
+use crate::http_client;
 use crate::web::{App, RequestContext, WebError, WebResult};
-use crate::{client, http_client};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const REPOSITORIES_AT_ONCE: usize = 8;

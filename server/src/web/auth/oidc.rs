@@ -19,9 +19,9 @@ use super::caller::Identity;
 use super::workflow::{Claims, Workflow};
 use crate::config::{Config, ProjectConfig};
 use crate::forge::{Repository, without_credentials};
+use crate::http_client;
 use crate::locking::lock;
 use crate::web::{App, WebError, WebResult, now};
-use crate::{client, http_client};
 
 const GITHUB_ISSUER: &str = "https://token.actions.githubusercontent.com";
 const CLOCKS_DIFFER_BY_SECONDS: i64 = 60;
