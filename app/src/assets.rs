@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use steady_core::digest::Digest;
 
+use crate::routes::SiteRoute;
+
 const STYLE: &str = concat!(
     include_str!("../../style/tokens.css"),
     include_str!("../../style/frame.css"),
@@ -21,8 +23,8 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
     Digest::of(&[STYLE, SCRIPT, ICON, &fonts]).short_hex()
 });
 
-pub(crate) fn url(name: &str) -> String {
-    format!("/-/assets/{}/{name}", *VERSION)
+pub(crate) fn path(file: &str) -> String {
+    SiteRoute::Asset { version: &VERSION, file }.path()
 }
 
 /// An asset's content type and bytes.

@@ -7,6 +7,7 @@ pub mod digest;
 pub mod expectations;
 pub mod model;
 pub mod parse;
+pub mod project;
 pub mod stats;
 #[cfg(test)]
 mod testing;

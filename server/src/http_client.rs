@@ -10,6 +10,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use url::Url;
 
 /// It follows no redirect, since a token must never travel to another host.
 pub fn new() -> anyhow::Result<Client> {
@@ -93,4 +94,8 @@ impl ServerCertVerifier for NoCertificates {
         let provider = CryptoProvider::get_default();
         provider.map_or(Vec::new(), |own| own.signature_verification_algorithms.supported_schemes())
     }
+}
+
+pub fn without_credentials(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }

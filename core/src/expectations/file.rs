@@ -1,8 +1,7 @@
 //! One list as text. Lines count from 1.
 
-use encoding_rs::UTF_8;
-
 use super::{Expectation, Format, Kind, Malformed, Matching, reasons};
+use crate::text::decode::read_text;
 use crate::text::{clean_name, shorten};
 
 pub struct File {
@@ -23,7 +22,7 @@ pub fn name_in(path: &str) -> &str {
 
 impl File {
     pub fn decode(format: Format, path: &str, bytes: &[u8]) -> Self {
-        let text = UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let text = read_text(bytes).unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
         Self { format, path: portable(path), text }
     }
 

@@ -1,6 +1,7 @@
 //! The plain data that every layer shares.
 
 pub mod commit;
+pub mod dates;
 pub mod devices;
 pub mod diagnosis;
 pub mod enums;
@@ -10,6 +11,7 @@ pub mod job_result;
 pub mod note;
 pub mod params;
 pub mod pull;
+pub mod repository;
 pub mod results;
 pub mod run;
 pub mod signature;

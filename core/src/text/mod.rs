@@ -1,6 +1,7 @@
 //! Cleans users' text once, on the way in: no terminal codes, no control characters, and a
 //! bounded length.
 
+pub mod decode;
 pub mod format;
 pub mod glob;
 pub mod markdown;

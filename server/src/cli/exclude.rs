@@ -7,7 +7,7 @@ use steady_core::text::format::count_and_verb;
 
 use crate::client::environment::Environment;
 use crate::client::remote::{Remote, this_machine};
-use crate::web::api::Exclusions;
+use crate::wire::messages::Exclusions;
 
 #[derive(clap::Args)]
 #[command(after_help = "Prints the runner's arguments, one to a line. The token is STEADY_TOKEN.")]

@@ -16,7 +16,7 @@ use crate::client::environment::{Ci, Environment, Variables};
 use crate::client::git;
 use crate::client::remote::Remote;
 use crate::client::send::Sender;
-use crate::web::api::ReadinessReply;
+use crate::wire::messages::ReadinessReply;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const MAX_PAUSE: Duration = Duration::from_secs(15);

@@ -10,10 +10,11 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 use steady_core::model::enums::Verdict;
 use steady_core::text::{first_line, shorten};
+use steady_service::config::Limits;
+use steady_service::ingest::unpack::{Unpacked, unpack};
 
-use super::summary;
-use crate::config::{Config, Limits};
-use crate::unpack::{Unpacked, unpack};
+use super::serve::load_config;
+use crate::client::outcome::summary;
 use crate::wire::model::Counts;
 
 const MAX_LINES: usize = 50;
@@ -55,7 +56,7 @@ pub fn read_file(path: &Path, limits: Limits) -> anyhow::Result<Unpacked> {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let found = read_file(&args.file, Config::load(args.config.as_deref())?.limits)?;
+    let found = read_file(&args.file, load_config(args.config.as_deref())?.limits)?;
     if found.reports > 0 {
         let mut out = BufWriter::new(io::stdout().lock());
         let printed =

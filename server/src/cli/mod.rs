@@ -17,9 +17,8 @@ mod try_repository;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use steady_core::model::results::Counts;
-use steady_core::text::format::{count, number};
 
+use crate::client::outcome::ServerFailure;
 use crate::client::upload;
 
 /// Test results and CI checks per device, with their history and a dashboard.
@@ -70,11 +69,6 @@ enum Command {
     Import(transfer::ImportArgs),
 }
 
-/// The server could not be reached, or refused. Any other error is the user's to correct.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ServerFailure(pub String);
-
 pub async fn run() -> ExitCode {
     let cli = Cli::parse();
     let logging = match &cli.command {
@@ -111,22 +105,4 @@ pub async fn run() -> ExitCode {
         error => eprintln!("error: {error}"),
     }
     ExitCode::from(if error.is::<ServerFailure>() { 5 } else { 2 })
-}
-
-/// `38 tests: 31 passed, 6 failed, 1 skipped`
-pub fn summary(counts: Counts) -> String {
-    let Counts { passed, failed, flaky, skipped, xfailed } = counts;
-    let parts = [
-        (passed, "passed"),
-        (failed, "failed"),
-        (flaky, "flaky"),
-        (skipped, "skipped"),
-        (xfailed, "xfailed"),
-    ];
-    let parts = parts
-        .iter()
-        .filter(|(n, _)| *n > 0)
-        .map(|&(n, verdict)| format!("{} {verdict}", number(n)));
-    let parts = parts.collect::<Vec<_>>().join(", ");
-    format!("{}{}{parts}", count(counts.tests(), "test"), if parts.is_empty() { "" } else { ": " })
 }

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use steady_service::config::{Config, Reading, variable};
+use steady_service::state::Service;
 use steady_store::{Durability, Project, Store};
 use tokio::net::TcpListener;
 
 use super::logging::Logging;
 use super::signals::stop_request;
-use crate::config::Config;
-use crate::web::auth::{Access, Reading};
-use crate::web::{App, connections};
-use crate::workers;
+use crate::web::auth::Access;
+use crate::web::state::App;
+use crate::web::{auth, connections};
+use crate::{forge, workers};
 
 #[derive(clap::Args)]
 #[group(id = "serve")]
@@ -52,7 +55,7 @@ pub struct Listening {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878")]
     listen: String,
     /// Who may read. Needed on any address but loopback, and behind a proxy
-    #[arg(long)]
+    #[arg(long, value_parser = reading_parser())]
     pub read: Option<Reading>,
 }
 
@@ -104,7 +107,7 @@ impl Database {
 
 impl Storage {
     pub fn config(&self) -> anyhow::Result<Config> {
-        Config::load(self.config.as_deref())
+        load_config(self.config.as_deref())
     }
 
     pub async fn open(&self, config: &Config) -> anyhow::Result<Store> {
@@ -145,7 +148,7 @@ async fn mask_stored(store: &Store, config: &Config) -> anyhow::Result<()> {
 }
 
 pub fn admin_token_from_environment() -> Option<String> {
-    crate::forge::variable("STEADY_ADMIN_TOKEN")
+    variable("STEADY_ADMIN_TOKEN")
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -159,7 +162,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         println!("The admin token, shown only this once:\n\n    export STEADY_TOKEN={token}\n");
     }
     let greeting = format!("Steady is listening on http://{}", listener.local_addr()?);
-    serve(listener, App::new(store, config, access, false), &greeting).await
+    serve(listener, App::new(Service::new(store, config), access, false), &greeting).await
 }
 
 /// Serves until told to stop, then finishes what was begun, unless told again.
@@ -184,4 +187,21 @@ pub async fn serve(listener: TcpListener, app: App, greeting: &str) -> anyhow::R
         outcome = told_twice => outcome,
         () = in_good_order => Ok(()),
     }
+}
+
+fn reading_parser() -> impl TypedValueParser<Value = Reading> {
+    let words = [
+        PossibleValue::new("public").help(
+            "Anyone who can reach the server may read, except the projects of private repositories",
+        ),
+        PossibleValue::new("private").help("Reading needs a token, or signing in"),
+    ];
+    PossibleValuesParser::new(words)
+        .map(|word| if word == "public" { Reading::Public } else { Reading::Private })
+}
+
+pub fn load_config(path: Option<&Path>) -> anyhow::Result<Config> {
+    Config::load(path, |config| {
+        forge::check_config(config).and_then(|()| auth::check_config(config))
+    })
 }

@@ -5,13 +5,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use steady_core::model::ids::ProjectName;
 use steady_core::model::time::Time;
 use steady_core::text::format::count;
+use steady_service::connection_notes;
+use steady_service::state::Service;
 
-use super::ServerFailure;
 use super::serve::Storage;
+use crate::client::outcome::ServerFailure;
 use crate::forge::sync::{Syncer, parse_since};
-use crate::forge::{Credentials, ForgeError, Repository, notes};
-use crate::web::App;
-use crate::web::auth::Access;
+use crate::forge::{Credentials, ForgeError, Repository};
 use crate::workers;
 
 #[derive(clap::Args)]
@@ -36,8 +36,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         .with_context(|| format!("{name} has no forge; add forge = \"github\" or \"gitea\" under [projects.\"{name}\"] in steady.toml"))?;
     let credentials = Credentials::configured(config.project(name))?;
     let store = args.storage.open(&config).await?;
-    let app = App::new(store, config, Access::default(), false);
-    let mut syncer = Syncer::new(&app, name, repository, credentials).await?;
+    let service = Service::new(store, config);
+    let mut syncer = Syncer::new(&service, name, repository, credentials).await?;
     let style = ProgressStyle::with_template("Syncing {wide_bar} {pos} of {len}, {elapsed}")?;
     syncer.progress = ProgressBar::new(0).with_style(style);
 
@@ -48,22 +48,22 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let outcome = outcome.await;
     syncer.progress.finish_and_clear();
     outcome.map_err(forge_failure)?;
-    workers::catch_up(&app).await?;
+    workers::catch_up(&service).await?;
     // Which workflows are usual shows only now that the history is in.
     syncer.plan_path_filters().await?;
     syncer.work_until(None).await.map_err(forge_failure)?;
-    workers::catch_up(&app).await?;
+    workers::catch_up(&service).await?;
 
-    for (name, note) in app.store.notes(syncer.project).await? {
-        name.strip_prefix(notes::PROBLEM)
+    for (name, note) in service.store.notes(syncer.project).await? {
+        name.strip_prefix(connection_notes::PROBLEM)
             .into_iter()
             .for_each(|what| eprintln!("warning: {what}: {}", note.value));
     }
     let (counts, failed) = (
-        app.store.task_counts(syncer.project).await?,
-        app.store.failed_tasks(syncer.project, 1).await?,
+        service.store.task_counts(syncer.project).await?,
+        service.store.failed_tasks(syncer.project, 1).await?,
     );
-    app.store.close().await;
+    service.store.close().await;
     if let Some(task) = failed.first() {
         let (failures, error) =
             (count(counts.failed, "request"), task.error.as_deref().unwrap_or_default());

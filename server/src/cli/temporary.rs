@@ -9,17 +9,20 @@ use steady_core::model::enums::SourceKind;
 use steady_core::model::ids::ProjectName;
 use steady_core::model::params::Params;
 use steady_core::model::source::Source;
+use steady_service::clock::now;
+use steady_service::commands::submit::submit;
+use steady_service::config::Config;
+use steady_service::state::Service;
 use steady_store::{Durability, Store, Submission};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
 use super::inspect::read_file;
-use super::serve::{Listening, admin_token_from_environment, serve};
+use super::serve::{Listening, admin_token_from_environment, load_config, serve};
 use crate::client::upload::files;
-use crate::config::Config;
 use crate::demo;
 use crate::web::auth::Access;
-use crate::web::{App, now};
+use crate::web::state::App;
 
 #[derive(clap::Args)]
 #[group(id = "throwaway")]
@@ -57,7 +60,7 @@ pub async fn demo(args: Args) -> anyhow::Result<()> {
 }
 
 pub async fn view(args: ViewArgs) -> anyhow::Result<()> {
-    let config = Config::load(None)?;
+    let config = load_config(None)?;
     let commit = Digest::of(&Vec::from_iter(args.paths.iter().map(String::as_str))).to_string();
     let mut submissions = Vec::new();
     for path in &args.paths {
@@ -98,7 +101,7 @@ impl Temporary {
                 .await?;
         let opens_browser = !args.no_open && std::io::stdout().is_terminal();
         Ok(Self {
-            app: App::new(store, config, access.temporary(), simulated),
+            app: App::new(Service::new(store, config), access.temporary(), simulated),
             token: new_token.filter(|_| args.listening.read.is_some()),
             listener,
             opens_browser,
@@ -108,7 +111,7 @@ impl Temporary {
 
     async fn load(&self, project: &str, submissions: Vec<Submission>) -> anyhow::Result<()> {
         let project: ProjectName = project.parse().map_err(anyhow::Error::msg)?;
-        self.app.write(&project, submissions).await?;
+        submit(&self.app, &project, submissions).await?;
         Ok(())
     }
 

@@ -7,11 +7,11 @@ use steady_core::model::enums::TokenScope;
 use steady_core::model::ids::ProjectName;
 use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
 use steady_core::text::clean_name;
+use steady_service::clock::now;
 use steady_store::{Store, Token};
 
 use super::serve::Database;
 use crate::web::auth::secrets;
-use crate::web::now;
 
 const MAX_NAME_CHARS: usize = 60;
 

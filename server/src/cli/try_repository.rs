@@ -1,15 +1,16 @@
 //! `steady try`: serves and syncs one repository, with no configuration.
 
 use steady_core::model::enums::Forge;
+use steady_service::config::{Config, ProjectConfig};
 use url::Url;
 
 use super::sync::forge_failure;
 use super::temporary;
 use super::temporary::Temporary;
-use crate::config::{Config, ProjectConfig};
 use crate::forge::sync::Syncer;
-use crate::forge::{Credentials, Repository, without_credentials};
+use crate::forge::{Credentials, Repository};
 use crate::http_client;
+use crate::http_client::without_credentials;
 
 const DAYS: u16 = 7;
 

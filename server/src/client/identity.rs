@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use reqwest::Client;
 use serde::Deserialize;
+use steady_service::locking::lock;
 
 use super::environment::Variables;
-use crate::locking::lock;
 
 pub struct ActionsIdentity {
     request_url: String,

@@ -4,6 +4,7 @@ pub mod environment;
 pub mod git;
 pub mod gpu;
 pub mod identity;
+pub mod outcome;
 pub mod probes;
 pub mod remote;
 pub mod send;

@@ -16,9 +16,10 @@ use steady_core::text::{clean_name, shorten};
 use url::Url;
 
 use super::identity::ActionsIdentity;
-use crate::cli::ServerFailure;
+use super::outcome::ServerFailure;
 use crate::http_client;
-use crate::web::ErrorBody;
+use crate::http_client::without_credentials;
+use crate::wire::messages::ErrorBody;
 
 pub const NO_REPORT: &str = "<testsuites/>";
 const CHUNK_BYTES: usize = 64 << 10;
@@ -76,7 +77,7 @@ impl Sender {
         if !matches!(server.scheme(), "http" | "https") {
             bail!("the server's address must start with http:// or https://");
         }
-        let server = crate::forge::without_credentials(server);
+        let server = without_credentials(server);
         let url = format!("{server}/api/v1/projects/{project}");
         let token = token.map(Into::into);
         Ok(Self { client: http_client::new()?, server, url, token, identity: None, retries })

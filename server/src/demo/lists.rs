@@ -3,10 +3,14 @@
 use anyhow::Context;
 use steady_core::expectations::{Format, Sheet};
 use steady_core::model::time::{DAY_MS, Time};
+use steady_service::analysis::Freshness;
+use steady_service::clock::now;
+use steady_service::commands::import_lists::import_lists;
+use steady_service::commands::quarantine::{Terms, impose_quarantine};
+use steady_service::context::ProjectContext;
+use steady_service::state::Service;
 
 use super::PROJECT;
-use crate::answers::{Scope, Terms};
-use crate::web::{App, RequestContext, now};
 
 fn runtime_list(now: Time) -> String {
     let ago = |days: i64| now.plus_ms(-days * DAY_MS).utc().date_naive();
@@ -38,13 +42,14 @@ fn runtime_list(now: Time) -> String {
 }
 
 /// After the history, which has the tests and the targets that these name.
-pub async fn load(app: &App) -> anyhow::Result<()> {
+pub async fn load(service: &Service) -> anyhow::Result<()> {
     let name = PROJECT.parse().map_err(anyhow::Error::msg)?;
     let file = String::from("unit/runtime.yaml");
     let sheet = Sheet { location: file.clone(), name: file, text: runtime_list(now()) };
-    app.import_lists(&name, Format::HipTests, None, &[sheet]).await?;
+    import_lists(service, &name, Format::HipTests, None, &[sheet]).await?;
 
-    let project = app.store.project(&name).await?.context("the simulated project is missing")?;
+    let project =
+        service.store.project(&name).await?.context("the simulated project is missing")?;
     let terms = Terms {
         test: "streams_large[f32]".into(),
         places: vec!["gfx1151".into()],
@@ -52,9 +57,7 @@ pub async fn load(app: &App) -> anyhow::Result<()> {
         owner: "team runtime".into(),
         expires: Some(now().plus_ms(5 * DAY_MS).utc().date_naive().to_string()),
     };
-    Scope::new(app, project, RequestContext::nowhere(app))
-        .await?
-        .quarantine(&terms, "demo")
-        .await?;
+    let project = ProjectContext::open(service, project, Freshness::Current).await?;
+    impose_quarantine(&project, &terms, "demo").await?;
     Ok(())
 }

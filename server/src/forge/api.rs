@@ -11,13 +11,14 @@ use steady_core::model::ids::ProjectId;
 use steady_core::model::time::{MINUTE_MS, Time};
 use steady_core::text::format::{duration, number};
 use steady_core::text::{clean_name, shorten};
+use steady_service::clock::now;
+use steady_service::connection_notes;
 use steady_store::{CachedReply, Store};
 use tempfile::SpooledTempFile;
 use url::Url;
 
-use super::{Credentials, Repository, notes, payloads};
+use super::{Credentials, Repository, payloads};
 use crate::http_client;
-use crate::web::now;
 
 const RETRIES: u32 = 4;
 const MAX_REDIRECTS: usize = 5;
@@ -347,14 +348,18 @@ impl Api {
 
     pub async fn save_quota(&mut self) -> ForgeResult<()> {
         if let Some(quota) = self.quota.take() {
-            self.store.note(self.project, notes::RATE_LIMIT, Some(&quota), now()).await?;
+            self.store
+                .note(self.project, connection_notes::RATE_LIMIT, Some(&quota), now())
+                .await?;
         }
         Ok(())
     }
 
     async fn wait_for_quota(&mut self, wait: Duration) -> ForgeResult<()> {
-        let (wait, name) =
-            (wait.clamp(Duration::from_secs(1), MAX_WAIT), notes::problem("the rate limit"));
+        let (wait, name) = (
+            wait.clamp(Duration::from_secs(1), MAX_WAIT),
+            connection_notes::problem("the rate limit"),
+        );
         let advice = if matches!(self.credentials, Credentials::Anonymous) {
             "A token raises the limit."
         } else {

@@ -8,15 +8,16 @@ use steady_core::model::params::Params;
 use steady_core::model::run::Run;
 use steady_core::model::source::FORGE;
 use steady_core::model::time::{MINUTE_MS, Time};
+use steady_service::clock::now;
+use steady_service::commands::submit::submit;
+use steady_service::ingest::submission;
+use steady_service::ingest::unpack::{UnpackError, unpack_artifact};
 use steady_store::Submission;
 
 use super::api::{ForgeError, ForgeResult};
 use super::payloads::{text, time};
 use super::sync::Syncer;
 use super::tasks::is_known_job;
-use crate::submission;
-use crate::unpack::{UnpackError, unpack_artifact};
-use crate::web::now;
 
 /// Anything larger is taken for a build's output, unless its name says otherwise.
 const SMALL_BYTES: u64 = 10 << 20;
@@ -42,7 +43,7 @@ impl Syncer {
     async fn submit(&self, mut submission: Submission) -> ForgeResult<()> {
         submission.source.senders.insert(FORGE.into());
         if !self.store().is_deleted(self.project, &submission.source).await? {
-            self.app.write(&self.name, vec![submission]).await?;
+            submit(&self.service, &self.name, vec![submission]).await?;
         }
         Ok(())
     }
@@ -57,7 +58,7 @@ impl Syncer {
             )
             .await?;
         listed.sort_by_key(|artifact| time(&artifact["created_at"]));
-        let (limits, mut has_all_jobs, mut too_large) = (self.app.config.limits, false, Ok(()));
+        let (limits, mut has_all_jobs, mut too_large) = (self.service.config.limits, false, Ok(()));
         for artifact in
             listed.iter().filter(|artifact| may_hold_reports(artifact, limits.report_bytes))
         {
@@ -124,7 +125,7 @@ impl Syncer {
         if !has_failed && self.has_report(commit, job).await? {
             return Ok(());
         }
-        let limits = self.app.config.limits;
+        let limits = self.service.config.limits;
         let has_just_ended = job.finished_at > Some(now().plus_ms(-5 * MINUTE_MS));
         let file =
             match self.api.download(&format!("/actions/jobs/{id}/logs"), limits.log_bytes).await {

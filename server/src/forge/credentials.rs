@@ -9,10 +9,8 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 use steady_core::model::enums::Forge;
 use steady_core::model::time::Time;
+use steady_service::config::{ProjectConfig, variable};
 use url::Url;
-
-use super::variable;
-use crate::config::ProjectConfig;
 
 pub enum Credentials {
     Anonymous,

@@ -1,12 +1,13 @@
 //! Processes stored deliveries. One that cannot be processed is kept, and holds up no other.
 
 use serde_json::Value;
+use steady_service::clock::now;
+use steady_service::state::Service;
 use steady_store::{Delivery, UpdateContext};
 
-use super::payloads::{self, Reader};
-use super::tasks::{self, Fetch};
-use super::{Credentials, Repository, tags, visibility};
-use crate::web::{App, now};
+use super::payloads::Reader;
+use super::tasks::Fetch;
+use super::{Credentials, Repository, payloads, tags, tasks, visibility};
 
 /// A hook that is set to form encoding sends its JSON as the field `payload`.
 pub fn parse(body: &[u8]) -> serde_json::Result<Value> {
@@ -16,22 +17,26 @@ pub fn parse(body: &[u8]) -> serde_json::Result<Value> {
     }
 }
 
-pub async fn process_all(app: &App) -> steady_store::Result<()> {
-    while let Some(delivery) = app.store.next_delivery().await? {
-        let error = match process(app, &delivery).await {
+pub async fn process_all(service: &Service) -> steady_store::Result<()> {
+    while let Some(delivery) = service.store.next_delivery().await? {
+        let error = match process(service, &delivery).await {
             Ok(outcome) => outcome.err(),
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => Some(error.to_string()),
         };
-        app.store.finish_delivery(delivery.id, error.as_deref()).await?;
+        service.store.finish_delivery(delivery.id, error.as_deref()).await?;
     }
     Ok(())
 }
 
-async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<(), String>> {
+async fn process(
+    service: &Service,
+    delivery: &Delivery,
+) -> steady_store::Result<Result<(), String>> {
     let project =
-        app.store.projects().await?.into_iter().find(|project| project.id == delivery.project);
-    let config = project.as_ref().map(|project| (&project.name, app.config.project(&project.name)));
+        service.store.projects().await?.into_iter().find(|project| project.id == delivery.project);
+    let config =
+        project.as_ref().map(|project| (&project.name, service.config.project(&project.name)));
     let Some((config, repository)) =
         config.and_then(|(name, config)| Some((config, Repository::of(name, config)?)))
     else {
@@ -43,12 +48,12 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
         && let Some(said) = visibility::read(&body["repository"], &repository)
     {
         let at = payloads::time(&body["repository"]["updated_at"]).unwrap_or(delivery.received_at);
-        app.store.note_visibility(delivery.project, &said, at).await?;
+        service.store.note_visibility(delivery.project, &said, at).await?;
     }
     if let Some(tag) =
         body.as_ref().ok().filter(|_| delivery.event == "push").and_then(tags::pushed)
     {
-        return app.store.change_tags(delivery.project, &[tag]).await.map(Ok);
+        return service.store.change_tags(delivery.project, &[tag]).await.map(Ok);
     }
     let (commit, body) =
         match body.and_then(|body| Ok((reader.delivery(&delivery.event, &body)?, body))) {
@@ -62,7 +67,7 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
         default_branch: config.default_branch.as_deref(),
         now: now(),
     };
-    app.store.apply(context, &reader.update).await?;
+    service.store.apply(context, &reader.update).await?;
 
     let can_ask =
         || !matches!(Credentials::configured(config), Ok(Credentials::Anonymous) | Err(_));
@@ -70,7 +75,7 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
         let mut planned = tasks::for_results(
             config,
             &commit,
-            &app.store.forge_checks(delivery.project, &commit).await?,
+            &service.store.forge_checks(delivery.project, &commit).await?,
         );
         // Makes good any delivery about its jobs that was lost.
         if let Some(build) = body["workflow_run"]["id"].as_u64() {
@@ -79,8 +84,8 @@ async fn process(app: &App, delivery: &Delivery) -> steady_store::Result<Result<
                     .task(format!("delivery {}", delivery.id), now()),
             );
         }
-        app.store.plan_tasks(delivery.project, planned).await?;
-        app.tasks_planned.send_replace(());
+        service.store.plan_tasks(delivery.project, planned).await?;
+        service.tasks_planned.send_replace(());
     }
     Ok(Ok(()))
 }

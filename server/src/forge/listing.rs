@@ -7,14 +7,15 @@ use steady_core::digest::Digest;
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::Time;
+use steady_service::clock::now;
+use steady_service::connection_notes;
 use steady_store::{SyncTask, Visibility};
 
 use super::api::{ForgeError, ForgeResult};
 use super::payloads::{items, sha, text, time};
 use super::sync::Syncer;
 use super::tasks::Fetch;
-use super::{notes, visibility};
-use crate::web::now;
+use super::visibility;
 
 /// GitHub gives no more for one filter, however many pages are asked for.
 const MAX_RUNS_PER_FILTER: u64 = 1000;
@@ -33,7 +34,7 @@ impl Syncer {
     pub(super) async fn list_everything(&mut self, since: Time) -> ForgeResult<()> {
         let repository = self.read_repository().await?;
         self.apply(|reader| reader.repository(&repository)).await?;
-        self.note(notes::REPOSITORY_ID, text(&repository["id"]).as_deref()).await?;
+        self.note(connection_notes::REPOSITORY_ID, text(&repository["id"]).as_deref()).await?;
         let mut branches = BTreeSet::from_iter(
             text(&repository["default_branch"])
                 .into_iter()
@@ -303,7 +304,7 @@ impl Syncer {
         }
         let lines = Vec::from_iter(required).join("\n");
         self.note(
-            &format!("{}{branch}", notes::REQUIRED),
+            &format!("{}{branch}", connection_notes::REQUIRED),
             Some(&*lines).filter(|lines| !lines.is_empty()),
         )
         .await

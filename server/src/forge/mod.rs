@@ -6,7 +6,6 @@ mod artifacts;
 mod credentials;
 pub mod inbox;
 mod listing;
-pub mod notes;
 mod paging;
 mod path_filters;
 mod payloads;
@@ -18,10 +17,13 @@ pub mod write_back;
 
 use anyhow::ensure;
 use steady_core::model::enums::Forge;
-use steady_core::model::ids::{ProjectName, Sha};
+use steady_core::model::ids::ProjectName;
+use steady_core::model::repository::{RepositoryLinks, RepositoryPaths};
+use steady_service::config::{Config, ProjectConfig};
+use steady_service::context::ProjectContext;
 use url::Url;
 
-use crate::config::ProjectConfig;
+use crate::http_client::without_credentials;
 
 pub use api::ForgeError;
 pub use credentials::Credentials;
@@ -77,40 +79,42 @@ impl Repository {
         }
     }
 
+    pub fn links(&self) -> RepositoryLinks {
+        let pull = if self.forge == Forge::Github { "pull" } else { "pulls" };
+        RepositoryLinks {
+            forge_name: self.forge_name(),
+            web_url: self.web_url(),
+            paths: RepositoryPaths {
+                commit: "commit",
+                compare: "compare",
+                pull,
+                new_issue: "issues/new",
+            },
+        }
+    }
+
     pub fn web_url(&self) -> String {
         format!("{}/{}", self.site, self.full_name)
     }
-
-    pub fn commit_url(&self, sha: &Sha) -> String {
-        format!("{}/commit/{sha}", self.web_url())
-    }
-
-    pub fn compare_url(&self, from: &Sha, to: &Sha) -> String {
-        format!("{}/compare/{from}...{to}", self.web_url())
-    }
-
-    /// The forge's form for a new issue, filled in. Both forges take the same parameters.
-    pub fn new_issue_url(&self, title: &str, body: &str) -> String {
-        let query = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([("title", title), ("body", body)])
-            .finish();
-        format!("{}/issues/new?{query}", self.web_url())
-    }
-
-    pub fn pull_url(&self, number: u32) -> String {
-        format!(
-            "{}/{}/{number}",
-            self.web_url(),
-            if self.forge == Forge::Github { "pull" } else { "pulls" }
-        )
-    }
 }
 
-pub fn without_credentials(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+pub fn links_of(project: &ProjectContext) -> Option<RepositoryLinks> {
+    Some(Repository::of(&project.name, project.config())?.links())
 }
 
-/// The value of a variable, unless it is empty.
-pub fn variable(name: &str) -> Option<String> {
-    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+/// Refuses a forge that has no public site and no `forge_url`.
+pub fn check_config(config: &Config) -> anyhow::Result<()> {
+    for (name, project) in &config.projects {
+        ensure!(
+            project.forge != Some(Forge::Gitea) || project.forge_url.is_some(),
+            "{name} is on Gitea, so it needs a forge_url"
+        );
+    }
+    if let Some(sign_in) = &config.sign_in {
+        ensure!(
+            sign_in.forge == Forge::Github || sign_in.forge_url.is_some(),
+            "sign_in with Gitea needs a forge_url"
+        );
+    }
+    Ok(())
 }

@@ -10,6 +10,11 @@ use steady_core::derive::forge::path_filter;
 use steady_core::digest::Digest;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::DAY_MS;
+use steady_core::project::history::PullRuns;
+use steady_service::analysis::Freshness;
+use steady_service::context::ProjectContext;
+use steady_service::error::Result;
+use steady_service::queries::pulls::with_pushes;
 use steady_store::SyncTask;
 
 use super::api::ForgeResult;
@@ -17,8 +22,6 @@ use super::listing::in_path;
 use super::payloads::{sha, text};
 use super::sync::Syncer;
 use super::tasks::Fetch;
-use crate::answers::{PullRuns, Scope};
-use crate::web::{RequestContext, WebResult};
 
 const MAX_OPEN_PULLS: u32 = 5000;
 /// A pull that has been quiet for longer is not asked about.
@@ -35,13 +38,14 @@ pub struct UsualWorkflow {
 
 impl Syncer {
     /// Plans a task for each open pull that lacks a usual workflow.
-    pub async fn plan_path_filters(&self) -> WebResult<()> {
+    pub async fn plan_path_filters(&self) -> Result<()> {
         let Some(project) = self.store().project(&self.name).await? else { return Ok(()) };
-        let scope = Scope::new(&self.app, project, RequestContext::nowhere(&self.app)).await?;
+        let project = ProjectContext::open(&self.service, project, Freshness::Current).await?;
         let mut pulls = self.store().pulls(self.project, u32::MAX, true, MAX_OPEN_PULLS).await?;
-        pulls.retain(|pull| pull.updated_at >= Some(scope.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS)));
-        let pulls = scope.with_pushes(pulls, 1).await?;
-        let tasks = pulls.iter().filter_map(|pull| task(&scope, pull)).collect();
+        pulls
+            .retain(|pull| pull.updated_at >= Some(project.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS)));
+        let pulls = with_pushes(&project, pulls, 1).await?;
+        let tasks = pulls.iter().filter_map(|pull| task(&project, pull)).collect();
         Ok(self.store().plan_tasks(self.project, tasks).await?)
     }
 
@@ -88,8 +92,8 @@ impl Syncer {
     }
 }
 
-fn task(scope: &Scope, PullRuns { pull, head, .. }: &PullRuns) -> Option<SyncTask> {
-    let usual = scope.analysis.coverage(&head.runs).expected;
+fn task(project: &ProjectContext, PullRuns { pull, head, .. }: &PullRuns) -> Option<SyncTask> {
+    let usual = project.analysis.coverage(&head.runs).expected;
     let absent =
         usual.iter().filter(|usual| head.runs.iter().all(|run| run.workflow != usual.workflow));
     let absent = BTreeSet::from_iter(absent.filter_map(|run| {
@@ -105,5 +109,5 @@ fn task(scope: &Scope, PullRuns { pull, head, .. }: &PullRuns) -> Option<SyncTas
         pr: pull.number,
         absent: Vec::from_iter(absent),
     };
-    Some(fetch.task(version, scope.now))
+    Some(fetch.task(version, project.now))
 }

@@ -6,14 +6,16 @@ use indicatif::ProgressBar;
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::{ProjectId, ProjectName};
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time, Window};
+use steady_service::clock::now;
+use steady_service::config::ProjectConfig;
+use steady_service::connection_notes;
+use steady_service::state::Service;
 use steady_store::{Store, SyncTask, UpdateContext};
 
 use super::api::{Api, ForgeError, ForgeResult};
 use super::payloads::Reader;
 use super::tasks::{ARTIFACTS, LOG, STATUSES};
-use super::{Credentials, Repository, notes};
-use crate::config::ProjectConfig;
-use crate::web::{App, now};
+use super::{Credentials, Repository};
 
 /// A poll looks this far back, and once an hour as far as the backfill, for re-runs of old builds.
 const POLL_DAYS: usize = 2;
@@ -23,7 +25,7 @@ const TASKS_AT_A_TIME: usize = 20;
 const MAX_FAILURES_IN_A_ROW: u32 = 3;
 
 pub struct Syncer {
-    pub(super) app: App,
+    pub(super) service: Service,
     pub(super) name: ProjectName,
     pub project: ProjectId,
     pub(super) api: Api,
@@ -42,16 +44,17 @@ pub fn days_back(days: usize) -> Time {
 
 impl Syncer {
     pub async fn new(
-        app: &App,
+        service: &Service,
         name: &ProjectName,
         repository: Repository,
         credentials: Credentials,
     ) -> anyhow::Result<Self> {
-        let project = app.store.project_or_create(name, &app.config.project(name).rules).await?.id;
-        app.store.stop_postponing_tasks(project).await?;
-        let api = Api::new(repository, credentials, app.store.clone(), project)?;
+        let project =
+            service.store.project_or_create(name, &service.config.project(name).rules).await?.id;
+        service.store.stop_postponing_tasks(project).await?;
+        let api = Api::new(repository, credentials, service.store.clone(), project)?;
         Ok(Self {
-            app: app.clone(),
+            service: service.clone(),
             name: name.clone(),
             project,
             api,
@@ -63,11 +66,11 @@ impl Syncer {
     }
 
     pub(super) fn store(&self) -> &Store {
-        &self.app.store
+        &self.service.store
     }
 
     pub(super) fn config(&self) -> &ProjectConfig {
-        self.app.config.project(&self.name)
+        self.service.config.project(&self.name)
     }
 
     pub fn requests(&self) -> u64 {
@@ -86,7 +89,7 @@ impl Syncer {
                 now: now(),
             };
             self.store().apply(context, &reader.update).await?;
-            self.app.written.notify_one();
+            self.service.written.notify_one();
         }
         Ok(())
     }
@@ -101,7 +104,7 @@ impl Syncer {
         what: &str,
         problem: Option<String>,
     ) -> ForgeResult<()> {
-        self.note(&notes::problem(what), problem.as_deref()).await
+        self.note(&connection_notes::problem(what), problem.as_deref()).await
     }
 
     /// Fails at once, with advice, if the repository cannot be read at all.
@@ -128,7 +131,7 @@ impl Syncer {
         self.note_problem("the rate limit", None).await?;
         self.note_problem("the repository", listed.as_ref().err().map(ToString::to_string)).await?;
         listed?;
-        self.note(notes::LAST_POLL, Some(&since.to_string())).await
+        self.note(connection_notes::LAST_POLL, Some(&since.to_string())).await
     }
 
     /// Runs up to `most` tasks, and says whether there may be more.
@@ -216,8 +219,8 @@ impl Syncer {
         let (backfill_days, mut next_full_poll) =
             (self.config().backfill_days.into(), Instant::now());
         self.is_following = true;
-        let mut deliveries = self.app.tasks_planned.subscribe();
-        self.app.set_backfilling(self.project, true);
+        let mut deliveries = self.service.tasks_planned.subscribe();
+        self.service.set_backfilling(self.project, true);
         loop {
             let is_full = Instant::now() >= next_full_poll;
             let mut outcome = self
@@ -234,13 +237,13 @@ impl Syncer {
             while outcome.is_ok() && Instant::now() < next_poll {
                 outcome = self.work_until(Some(next_poll)).await;
                 if let Ok(false) = outcome {
-                    self.app.set_backfilling(self.project, false);
+                    self.service.set_backfilling(self.project, false);
                     let _ = tokio::time::timeout_at(next_poll.into(), deliveries.changed()).await;
                 }
             }
             if let Err(error) = outcome {
                 tracing::warn!(project = %self.name, %error, "cannot read from the forge");
-                self.app.set_backfilling(self.project, false);
+                self.service.set_backfilling(self.project, false);
                 tokio::time::sleep_until(next_poll.into()).await;
             }
         }

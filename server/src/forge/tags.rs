@@ -23,7 +23,7 @@ pub fn pushed(push: &Value) -> Option<(String, Option<Sha>)> {
 impl Syncer {
     pub(super) async fn list_tags(&mut self, since: Time) -> ForgeResult<()> {
         // Retention spares tagged commits, so a full poll must find every one.
-        let needs_all = self.app.config.retention(&self.name).is_some()
+        let needs_all = self.service.config.retention(&self.name).is_some()
             && since <= days_back(self.config().backfill_days.into());
         let known = BTreeMap::from_iter(self.store().tags(self.project).await?);
         let (mut pages, mut listed) = (self.api.pages("/tags", &[], ""), BTreeMap::new());

@@ -8,13 +8,13 @@ use steady_core::model::enums::{Forge, RunState};
 use steady_core::model::ids::Sha;
 use steady_core::model::params::Params;
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
+use steady_service::config::ProjectConfig;
 use steady_store::SyncTask;
 
 use super::api::ForgeResult;
 use super::path_filters::UsualWorkflow;
 use super::payloads::Reader;
 use super::sync::Syncer;
-use crate::config::ProjectConfig;
 
 pub const STATUSES: &str = "statuses";
 pub const ARTIFACTS: &str = "artifacts";

@@ -3,8 +3,10 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use steady_service::error;
+use steady_service::error::ErrorKind;
+
+use crate::wire::messages::ErrorBody;
 
 pub type WebResult<T> = Result<T, WebError>;
 
@@ -13,13 +15,6 @@ pub type WebResult<T> = Result<T, WebError>;
 pub struct WebError {
     pub status: StatusCode,
     pub message: String,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[schema(as = Error)]
-pub struct ErrorBody {
-    /// What failed, where, and what to try.
-    pub error: String,
 }
 
 impl WebError {
@@ -39,10 +34,6 @@ impl WebError {
         Self::new(StatusCode::NOT_FOUND, message)
     }
 
-    pub fn conflict(message: impl ToString) -> Self {
-        Self::new(StatusCode::CONFLICT, message)
-    }
-
     pub fn too_large(message: impl ToString) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
@@ -59,22 +50,21 @@ impl WebError {
     }
 }
 
+impl From<error::Error> for WebError {
+    fn from(error: error::Error) -> Self {
+        let status = match error.kind {
+            ErrorKind::BadInput => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Conflict => StatusCode::CONFLICT,
+            ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error.message)
+    }
+}
+
 impl From<steady_store::Error> for WebError {
     fn from(error: steady_store::Error) -> Self {
-        use steady_store::Error::{AmbiguousCommit, Corrupt, DiskFull, NoCommit};
-        if matches!(error, AmbiguousCommit(_) | NoCommit) {
-            return Self::bad_request(error);
-        }
-        tracing::error!(%error, "the database failed");
-        Self::unavailable(match error {
-            DiskFull => {
-                "the database's disk is full; free some space, delete runs or turn on retention"
-            }
-            Corrupt(_) => {
-                "the database holds a value that Steady cannot read; see the server's log"
-            }
-            _ => "the database is not available; try again shortly, and see the server's log",
-        })
+        error::Error::from(error).into()
     }
 }
 

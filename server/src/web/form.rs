@@ -1,21 +1,11 @@
 //! Small request bodies: a page's form, or JSON.
 
 use axum::body::{Body, Bytes};
-use axum::extract::{FromRequest, FromRequestParts, Request};
 use serde::de::DeserializeOwned;
 
-use super::{App, WebError, WebResult};
-use crate::answers::Scope;
+use super::error::{WebError, WebResult};
 
-/// Forms post below this path, which is the only place where a session may write.
-pub const FORMS: &str = "/-/forms/";
 const MAX_BYTES: usize = 64 << 10;
-
-/// A form about a project.
-pub struct Posted {
-    pub scope: Scope,
-    pub fields: Fields,
-}
 
 pub struct Fields(Vec<(String, String)>);
 
@@ -31,16 +21,6 @@ pub async fn json<T: DeserializeOwned>(body: Body) -> WebResult<T> {
     })
 }
 
-impl FromRequest<App> for Posted {
-    type Rejection = WebError;
-
-    async fn from_request(request: Request, app: &App) -> WebResult<Self> {
-        let (mut parts, body) = request.into_parts();
-        let fields = Fields::read(body).await?;
-        Ok(Self { scope: Scope::from_request_parts(&mut parts, app).await?, fields })
-    }
-}
-
 impl Fields {
     pub async fn read(body: Body) -> WebResult<Self> {
         Ok(Self(form_urlencoded::parse(&read(body).await?).into_owned().collect()))
@@ -49,6 +29,10 @@ impl Fields {
     /// Of a field that is repeated, as checkboxes are.
     pub fn values(&self, name: &str) -> Vec<String> {
         self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.field(name).unwrap_or_default()
     }
 
     /// Trimmed, and `None` if it is empty.

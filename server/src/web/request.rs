@@ -1,30 +1,30 @@
-//! The address of a request: its parameters, and links that vary them.
+//! Who asks, at which address, and about which project.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::fmt::Display;
-use std::str::FromStr;
 
 use axum::extract::{FromRequestParts, OriginalUri, Path};
-use axum::http::header;
+use axum::http::Method;
 use axum::http::request::Parts;
+use steady_app::address::Address;
+use steady_app::routes::Route;
 use steady_core::model::ids::ProjectName;
-use steady_core::text::{clean_name, shorten};
+use steady_core::model::params::Params;
+use steady_service::analysis::Freshness;
+use steady_service::context::ProjectContext;
 
-use super::{App, WebError, WebResult};
-use crate::web::auth::Caller;
+use super::auth::{Caller, no_project};
+use super::error::{WebError, WebResult};
+use super::extract::parse;
+use super::state::App;
 
 #[derive(Clone, Debug)]
 pub struct RequestContext {
     /// The server's address as others reach it, with no closing slash.
     pub origin: String,
     pub caller: Caller,
-    /// The path and the query, as the router saw them.
-    pub address: String,
-    path: String,
-    is_read: bool,
+    pub address: Address,
     segments: HashMap<String, String>,
-    pub pairs: Vec<(String, String)>,
 }
 
 impl FromRequestParts<App> for RequestContext {
@@ -32,101 +32,65 @@ impl FromRequestParts<App> for RequestContext {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
         let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
-        let origin = match &app.config.public_url {
-            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
-            None => {
-                let scheme = header("x-forwarded-proto")
-                    .filter(|scheme| *scheme == "https")
-                    .unwrap_or("http");
-                format!("{scheme}://{}", header(header::HOST.as_str()).unwrap_or("localhost"))
-            }
-        };
-        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        // Postgres refuses NUL, and stored text holds its picture instead.
-        let pairs = pairs
-            .map(|(name, value)| (name.into_owned(), value.replace('\0', "\u{2400}")))
-            .collect();
+        let scheme =
+            header("x-forwarded-proto").filter(|scheme| *scheme == "https").unwrap_or("http");
+        let host = header("host").unwrap_or("localhost");
+        let origin = app.config.origin().map_or_else(|| format!("{scheme}://{host}"), Into::into);
         let Ok(OriginalUri(uri)) = OriginalUri::from_request_parts(parts, app).await;
         let segments = Path::from_request_parts(parts, app).await.map(|Path(segments)| segments);
         Ok(Self {
             origin,
             caller: parts.extensions.get().cloned().unwrap_or_default(),
-            address: parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
-            path: uri.path().into(),
-            is_read: parts.method.is_safe(),
+            address: Address::new(uri.path(), uri.query().unwrap_or_default()),
             segments: segments.unwrap_or_default(),
-            pairs,
         })
     }
 }
 
-fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, String> {
-    text.parse().map_err(|error: T::Err| {
-        let error = error.to_string().replace(" to fit in target type", "");
-        format!("{name} is `{}`: {error}", shorten(&clean_name(text), 80))
-    })
-}
-
 impl RequestContext {
-    /// For work that no request asked for. Its links are absolute only if `public_url` is set.
-    pub fn nowhere(app: &App) -> Self {
-        let origin =
-            app.config.public_url.as_ref().map_or("", |url| url.as_str().trim_end_matches('/'));
-        Self {
-            origin: origin.into(),
-            caller: Caller::default(),
-            address: String::new(),
-            path: String::new(),
-            is_read: false,
-            segments: HashMap::new(),
-            pairs: Vec::new(),
+    fn segment(&self, name: &str) -> &str {
+        self.segments.get(name).map_or("", String::as_str)
+    }
+
+    /// The project that the route names.
+    pub fn project(&self) -> Result<ProjectName, String> {
+        parse(&format!("{}/{}", self.segment("owner"), self.segment("name")))
+            .map_err(|why| format!("the project is {why}"))
+    }
+
+    /// The run parameters in the query.
+    pub fn run_params(&self) -> WebResult<Params> {
+        Params::from_pairs(self.address.iter()).map_err(WebError::bad_request)
+    }
+
+    /// The whole address of a project's page.
+    pub fn url(&self, project: &ProjectName, route: Route<'_>) -> String {
+        format!("{}{}", self.origin, route.in_project(project))
+    }
+
+    fn freshness(&self, app: &App, method: &Method) -> Freshness {
+        let path = &self.address.path;
+        // Behind a proxy, another server may have said that nothing is pending.
+        if app.lease.has_replicas() && path.starts_with("/api/") {
+            Freshness::Complete
+        } else if !method.is_safe() || path.ends_with("/readiness") {
+            Freshness::Current
+        } else {
+            Freshness::Recent {
+                commit: self.segment("sha").parse().ok(),
+                pull: self.segment("number").parse().ok(),
+            }
         }
     }
+}
 
-    /// Whether its answer may lag a moment behind the writes, as `pending` then shows. What gates a
-    /// merge, is part of a write or leaves the server may not.
-    pub fn can_be_behind(&self) -> bool {
-        self.is_read && !self.path.ends_with("/readiness")
-    }
+impl FromRequestParts<App> for ProjectContext {
+    type Rejection = WebError;
 
-    pub fn is_api(&self) -> bool {
-        self.path.starts_with("/api/")
-    }
-
-    /// A `{name}` of the route. What cannot be one names nothing.
-    pub fn segment<T: FromStr<Err: Display>>(&self, name: &str) -> WebResult<T> {
-        parse(name, self.segments.get(name).map_or("", String::as_str)).map_err(WebError::not_found)
-    }
-
-    pub fn project(&self) -> Result<ProjectName, String> {
-        let segment = |name| self.segments.get(name).map_or("", String::as_str);
-        parse("the project", &format!("{}/{}", segment("owner"), segment("name")))
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
-    }
-
-    /// Trimmed, and empty if absent.
-    pub fn text(&self, name: &str) -> &str {
-        self.get(name).unwrap_or_default().trim()
-    }
-
-    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> WebResult<Option<T>> {
-        let text = Some(self.text(name)).filter(|text| !text.is_empty());
-        text.map(|text| parse(name, text)).transpose().map_err(WebError::bad_request)
-    }
-
-    /// The parameters but `name`, and but the place in a list, which another filter would void.
-    pub fn others(&self, name: &str) -> Vec<(String, String)> {
-        self.pairs.iter().filter(|(key, _)| key != name && key != "after").cloned().collect()
-    }
-
-    /// This address with one parameter changed or removed.
-    pub fn with(&self, name: &str, value: Option<&str>) -> String {
-        let mut pairs = self.others(name);
-        pairs.extend(value.map(|value| (name.into(), value.into())));
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        format!("{}{}{query}", self.path, if query.is_empty() { "" } else { "?" })
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> WebResult<Self> {
+        let Ok(here) = RequestContext::from_request_parts(parts, app).await;
+        let name = here.project().map_err(WebError::not_found)?;
+        let stored = app.store.project(&name).await?.ok_or_else(|| no_project(&name))?;
+        Ok(Self::open(app, stored, here.freshness(app, &parts.method)).await?)
     }
 }

@@ -5,20 +5,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::json;
+use steady_app::routes::{Route, concern_path};
 use steady_core::analysis::BranchIdx;
 use steady_core::model::enums::{AlertEvent, Cause};
-use steady_core::model::target::{Target, on_targets};
+use steady_core::model::target::on_targets;
 use steady_core::model::time::{DAY_MS, HOUR_MS, MINUTE_MS, Time};
+use steady_core::project::concerns::{Concern, machine_concerns};
+use steady_core::project::health::{TargetHealth, health_of_targets};
 use steady_core::text::format::count;
-use steady_core::text::glob::Glob;
+use steady_service::analysis::Freshness;
+use steady_service::clock::now;
+use steady_service::config::{AlertRoute, variable};
+use steady_service::connection_notes;
+use steady_service::context::ProjectContext;
+use steady_service::error::Result;
+use steady_service::queries::concerns::{breakages, newly_flaky};
+use steady_service::queries::history::health_history;
+use steady_service::state::Service;
 use steady_store::{Alert, AlertChanges, Project};
 
-use crate::answers::{Concern, Scope, TargetHealth};
-use crate::forge::{notes, variable};
 use crate::http_client;
-use crate::web::{App, RequestContext, WebResult, now};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Some events come with time alone, such as a job that no runner takes.
@@ -34,62 +41,28 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_RETRY_MS: i64 = 2000;
 const MAX_TRIES: u32 = 32;
 
-/// Where some alerts go. A list that is left out allows everything.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Route {
-    /// A webhook's address is a secret, so this names the variable that holds it.
-    pub url_env: String,
-    #[serde(default)]
-    events: Vec<AlertEvent>,
-    /// Over a target's device, backend, system or processor.
-    #[serde(default)]
-    targets: Vec<Glob>,
-    #[serde(default)]
-    owners: Vec<String>,
-}
-
-impl Route {
-    fn wants(&self, event: AlertEvent) -> bool {
-        self.events.is_empty() || self.events.contains(&event)
-    }
-
-    fn covers_target(&self, target: &Target) -> bool {
-        let names = [&target.device, &target.backend, &target.os, &target.cpu];
-        self.targets.is_empty()
-            || self
-                .targets
-                .iter()
-                .any(|glob| names.into_iter().flatten().any(|name| glob.matches(name)))
-    }
-
-    fn covers(&self, concern: &Concern<'_>) -> bool {
-        self.covers_target(concern.target)
-            && (self.owners.is_empty()
-                || self.owners.iter().any(|owner| concern.owners.contains(&**owner)))
-    }
-}
-
-pub async fn follow(app: App) {
+pub async fn follow(service: Service) {
     let mut looked = BTreeMap::new();
     loop {
-        for (name, _) in app.config.projects.iter().filter(|(_, config)| !config.alerts.is_empty())
+        for (name, _) in
+            service.config.projects.iter().filter(|(_, config)| !config.alerts.is_empty())
         {
             let work = async {
-                let Some(project) = app.store.project(name).await? else { return Ok(()) };
+                let Some(project) = service.store.project(name).await? else { return Ok(()) };
                 let state = (
                     project.revision,
-                    app.is_backfilling(project.id),
+                    service.is_backfilling(project.id),
                     now().0 / LOOK_AT_LEAST_EVERY_MS,
                 );
                 if looked.get(name) != Some(&state) {
                     announce(
-                        &Scope::new(&app, project.clone(), RequestContext::nowhere(&app)).await?,
+                        &ProjectContext::open(&service, project.clone(), Freshness::Current)
+                            .await?,
                     )
                     .await?;
                     looked.insert(name, state);
                 }
-                send_due(&app, &project).await
+                send_due(&service, &project).await
             };
             if let Err(error) = work.await {
                 tracing::error!(project = %name, %error, "cannot work on alerts; will retry");
@@ -99,25 +72,27 @@ pub async fn follow(app: App) {
     }
 }
 
-async fn announce(scope: &Scope) -> WebResult<()> {
+async fn announce(project: &ProjectContext) -> Result<()> {
     let (mut concerns, mut histories) = (Vec::new(), Vec::new());
-    for tracked_branch in scope.analysis.tracked_branches() {
-        histories.push((&*tracked_branch.name, scope.health_history(&tracked_branch.name).await?));
+    for tracked_branch in project.analysis.tracked_branches() {
+        histories
+            .push((&*tracked_branch.name, health_history(project, &tracked_branch.name).await?));
     }
     let healths: Vec<(&str, Vec<TargetHealth<'_>>)> = histories
         .iter()
-        .map(|(branch, history)| (*branch, scope.health(history, branch)))
+        .map(|(branch, history)| (*branch, health_of_targets(project, history, branch)))
         .collect();
     for (branch, targets) in &healths {
-        concerns.extend(scope.breakages(branch, targets).await?);
+        concerns.extend(breakages(project, branch, targets).await?);
     }
-    concerns.extend(scope.machine_concerns(&healths[0].1));
-    concerns.extend(scope.newly_flaky(BranchIdx::DEFAULT).await?);
+    concerns.extend(machine_concerns(project, &healths[0].1));
+    concerns.extend(newly_flaky(project, BranchIdx::DEFAULT).await?);
 
-    let is_news =
-        |at: Time| at > scope.now.plus_ms(-NEWS_MS) && !scope.app.is_backfilling(scope.project.id);
-    let mut webhooks = BTreeMap::<&str, Vec<&Route>>::new();
-    scope
+    let is_news = |at: Time| {
+        at > project.now.plus_ms(-NEWS_MS) && !project.service.is_backfilling(project.id)
+    };
+    let mut webhooks = BTreeMap::<&str, Vec<&AlertRoute>>::new();
+    project
         .config()
         .alerts
         .iter()
@@ -132,13 +107,13 @@ async fn announce(scope: &Scope) -> WebResult<()> {
         {
             current.entry(&concern.key).or_default().push(concern);
         }
-        let known = scope.store().announced(scope.project.id, webhook).await?;
+        let known = project.store().announced(project.id, webhook).await?;
         let mut changes = AlertChanges::default();
         let mut fresh = BTreeMap::<AlertEvent, Vec<(String, String)>>::new();
         for (&key, alike) in &current {
             let first = alike[0];
             match known.get(key) {
-                Some(seen) if seen.plus_ms(HOUR_MS) < scope.now => changes.seen.push(key.into()),
+                Some(seen) if seen.plus_ms(HOUR_MS) < project.now => changes.seen.push(key.into()),
                 Some(_) => {}
                 None => {
                     changes.opened.push(key.into());
@@ -149,7 +124,7 @@ async fn announce(scope: &Scope) -> WebResult<()> {
                         fresh
                             .entry(first.event)
                             .or_default()
-                            .push((line(alike), first.page.clone()));
+                            .push((line(alike), concern_path(&project.name, first.subject)));
                     }
                 }
             }
@@ -158,38 +133,37 @@ async fn announce(scope: &Scope) -> WebResult<()> {
             match healths.iter().find(|(branch, _)| key == format!("broken {branch}")) {
                 // A red that nobody can explain yet is no repair.
                 Some((_, targets))
-                    if targets.iter().any(|target| is_red_for(scope, &routes, target)) =>
+                    if targets.iter().any(|target| is_red_for(project, &routes, target)) =>
                 {
                     continue;
                 }
                 Some((branch, _)) => {
                     let is_wanted =
                         routes.iter().any(|route| route.wants(AlertEvent::BranchRepaired));
-                    if is_wanted && scope.project.latest_run_at.is_some_and(is_news) {
+                    if is_wanted && project.latest_run_at.is_some_and(is_news) {
                         let name = if branch.is_empty() { "The branch" } else { branch };
-                        fresh
-                            .entry(AlertEvent::BranchRepaired)
-                            .or_default()
-                            .push((format!("{name} is repaired."), String::new()));
+                        fresh.entry(AlertEvent::BranchRepaired).or_default().push((
+                            format!("{name} is repaired."),
+                            Route::Overview.in_project(&project.name),
+                        ));
                     }
                 }
-                None if seen.plus_ms(SAME_EVENT_MS) > scope.now => continue,
+                None if seen.plus_ms(SAME_EVENT_MS) > project.now => continue,
                 None => {}
             }
             changes.closed.push(key);
         }
         changes.bodies =
-            fresh.into_iter().flat_map(|(event, lines)| bodies(scope, event, &lines)).collect();
-        scope.store().record_alerts(scope.project.id, webhook, &changes, scope.now).await?;
+            fresh.into_iter().flat_map(|(event, lines)| bodies(project, event, &lines)).collect();
+        project.store().record_alerts(project.id, webhook, &changes, project.now).await?;
     }
     Ok(())
 }
 
-fn is_red_for(scope: &Scope, routes: &[&Route], health: &TargetHealth<'_>) -> bool {
-    let required =
-        health.runs().filter(|run| scope.config().requirements().requires_run(run, &scope.jobs));
+fn is_red_for(project: &ProjectContext, routes: &[&AlertRoute], health: &TargetHealth<'_>) -> bool {
+    let required = health.runs().filter(|run| project.requires(run));
     routes.iter().any(|route| route.covers_target(health.target))
-        && scope
+        && project
             .analysis
             .failures_by_cause(required)
             .iter()
@@ -219,16 +193,15 @@ fn plain(text: &str) -> String {
         .replace(['\n', '\r'], " ")
 }
 
-fn bodies(scope: &Scope, event: AlertEvent, lines: &[(String, String)]) -> Vec<String> {
+fn bodies(project: &ProjectContext, event: AlertEvent, lines: &[(String, String)]) -> Vec<String> {
     let body = |text: String, page: &str| {
-        let url = (!scope.here.origin.is_empty())
-            .then(|| format!("{}/{}{page}", scope.here.origin, scope.project.name));
+        let url = project.service.config.origin().map(|origin| format!("{origin}{page}"));
         let text = format!(
             "{}: {text}{}",
-            scope.project.name,
+            project.name,
             url.as_ref().map(|url| format!("\n{url}")).unwrap_or_default()
         );
-        json!({"text": text, "mrkdwn": false, "unfurl_links": false, "event": event, "project": scope.project.name.as_str(), "url": url}).to_string()
+        json!({"text": text, "mrkdwn": false, "unfurl_links": false, "event": event, "project": project.name.as_str(), "url": url}).to_string()
     };
     if lines.len() <= MAX_MESSAGES {
         return lines.iter().map(|(text, page)| body(plain(text), page)).collect();
@@ -236,18 +209,21 @@ fn bodies(scope: &Scope, event: AlertEvent, lines: &[(String, String)]) -> Vec<S
     let shown: Vec<String> = lines.iter().take(MAX_LINES).map(|(text, _)| plain(text)).collect();
     vec![body(
         format!("{} at once, among them:\n{}", count(lines.len(), "event"), shown.join("\n")),
-        "",
+        &Route::Overview.in_project(&project.name),
     )]
 }
 
-async fn send_due(app: &App, project: &Project) -> WebResult<()> {
+async fn send_due(service: &Service, project: &Project) -> Result<()> {
     let lease_ms = 2 * TIMEOUT.as_millis() as i64;
     loop {
-        let _sending = app.lease.while_sending().await;
-        let Some(alert) = app.store.claim_alert(project.id, now(), lease_ms).await? else { break };
+        let _sending = service.lease.while_sending().await;
+        let Some(alert) = service.store.claim_alert(project.id, now(), lease_ms).await? else {
+            break;
+        };
         let outcome = send(&alert).await;
-        let note = notes::problem(&format!("the alerts for {}", alert.webhook));
-        app.store
+        let note = connection_notes::problem(&format!("the alerts for {}", alert.webhook));
+        service
+            .store
             .note(project.id, &note, outcome.as_ref().err().map(|(problem, _)| &**problem), now())
             .await?;
         let retry_at = outcome.err().filter(|_| alert.tries < MAX_TRIES).map(|(_, asked)| {
@@ -256,7 +232,7 @@ async fn send_due(app: &App, project: &Project) -> WebResult<()> {
                 asked.map_or(backoff, |asked| (asked.as_millis() as i64).clamp(backoff, HOUR_MS)),
             )
         });
-        app.store.settle_alert(alert.id, retry_at).await?;
+        service.store.settle_alert(alert.id, retry_at).await?;
     }
     Ok(())
 }

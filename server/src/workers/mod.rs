@@ -2,23 +2,29 @@
 //! survives a restart. Every server judges for itself; the holder of the lease does all else.
 
 pub mod alerts;
+mod lease;
+mod retention;
 
 use std::collections::HashMap;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use steady_core::model::ids::ProjectName;
+use steady_service::analysis::memory::refresh_evidence;
+use steady_service::analysis::{Freshness, current_analysis};
+use steady_service::clock::now;
+use steady_service::config::ProjectConfig;
+use steady_service::connection_notes;
+use steady_service::context::ProjectContext;
+use steady_service::error::Result;
+use steady_service::queries::slowdowns::refresh_slowdowns;
+use steady_service::state::Service;
 use steady_store::Project;
 use tokio::task::JoinSet;
 
-use crate::answers::Scope;
-use crate::config::ProjectConfig;
 use crate::forge::sync::Syncer;
 use crate::forge::write_back::Writer;
-use crate::forge::{Credentials, Repository, inbox, notes, write_back};
-use crate::web::{App, RequestContext, WebResult, now};
-use crate::{lease, remembering};
+use crate::forge::{Credentials, Repository, inbox, write_back};
 
 /// For what another server or a command has written.
 const POLL: Duration = Duration::from_secs(1);
@@ -27,15 +33,15 @@ const SLOWDOWNS_AT_LEAST_EVERY: Duration = Duration::from_secs(300);
 const MAX_REST: Duration = Duration::from_millis(800);
 
 /// The work stops when the set is dropped.
-pub async fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
-    app.store.retry_deliveries().await?;
-    for name in app.config.projects.keys() {
-        check_credentials(app, name).await?;
+pub async fn start(service: &Service) -> anyhow::Result<JoinSet<()>> {
+    service.store.retry_deliveries().await?;
+    for name in service.config.projects.keys() {
+        check_credentials(service, name).await?;
     }
-    app.lease.renew(&app.store).await.context("cannot ask for the lease")?;
+    service.lease.renew(&service.store).await.context("cannot ask for the lease")?;
     let mut tasks = JoinSet::new();
-    tasks.spawn(lease::keep(app.clone(), start_sole_tasks));
-    tasks.spawn(work(app.clone()));
+    tasks.spawn(lease::keep(service.clone(), start_sole_tasks));
+    tasks.spawn(work(service.clone()));
     Ok(tasks)
 }
 
@@ -49,70 +55,73 @@ fn credentials(config: &ProjectConfig) -> anyhow::Result<Credentials> {
 }
 
 /// Starts the connection page afresh, since a restart may have mended what it complains of.
-async fn check_credentials(app: &App, name: &ProjectName) -> steady_store::Result<()> {
-    let config = app.config.project(name);
+async fn check_credentials(service: &Service, name: &ProjectName) -> steady_store::Result<()> {
+    let config = service.config.project(name);
     if config.forge.is_none() {
         return Ok(());
     }
-    let project = app.store.project_or_create(name, &config.rules).await?.id;
+    let project = service.store.project_or_create(name, &config.rules).await?.id;
     let problem = credentials(config).err().map(|error| error.to_string());
     if let Some(error) = &problem {
         tracing::warn!(project = %name, error, "not polling the forge");
     }
-    app.store.note(project, &notes::problem("the credentials"), problem.as_deref(), now()).await?;
+    service
+        .store
+        .note(project, &connection_notes::problem("the credentials"), problem.as_deref(), now())
+        .await?;
     for what in write_back::PROBLEMS {
-        app.store.note(project, &notes::problem(what), None, now()).await?;
+        service.store.note(project, &connection_notes::problem(what), None, now()).await?;
     }
     Ok(())
 }
 
 /// Follows each forge that there are credentials for, and sees to alerts and retention.
-async fn start_sole_tasks(app: App) -> anyhow::Result<JoinSet<()>> {
+async fn start_sole_tasks(service: Service) -> anyhow::Result<JoinSet<()>> {
     let mut tasks = JoinSet::new();
-    for (name, config) in &app.config.projects {
+    for (name, config) in &service.config.projects {
         let Some(repository) = Repository::of(name, config) else { continue };
         if matches!(credentials(config), Ok(Credentials::Anonymous) | Err(_)) {
             continue;
         }
-        let syncer = Syncer::new(&app, name, repository.clone(), credentials(config)?).await?;
+        let syncer = Syncer::new(&service, name, repository.clone(), credentials(config)?).await?;
         // With a connection of its own, a write does not wait behind a backfill.
         if config.writes_to_forge() {
             let writer =
-                Writer::new(&app, (name, syncer.project), repository, credentials(config)?)?;
+                Writer::new(&service, (name, syncer.project), repository, credentials(config)?)?;
             tasks.spawn(writer.follow());
         }
         tasks.spawn(syncer.follow());
     }
-    tasks.spawn(crate::workers::alerts::follow(app.clone()));
-    tasks.spawn(crate::retention::follow(app.clone()));
+    tasks.spawn(alerts::follow(service.clone()));
+    tasks.spawn(retention::follow(service.clone()));
     Ok(tasks)
 }
 
-async fn work(app: App) {
+async fn work(service: Service) {
     let mut timed_at = Instant::now();
     loop {
-        if app.lease.is_held()
-            && let Err(error) = catch_up(&app).await
+        if service.lease.is_held()
+            && let Err(error) = catch_up(&service).await
         {
             tracing::error!(%error, "cannot work through the queue; will retry");
         }
-        if app.lease.is_held() {
-            remember_all(&app).await;
+        if service.lease.is_held() {
+            remember_all(&service).await;
         }
-        match judge_all(&app, &mut timed_at).await {
+        match analyse_all(&service, &mut timed_at).await {
             // Uploads keep most of the machine; a request that needs findings does not wait for this.
             Ok(took) => tokio::time::sleep((4 * took).min(took.max(MAX_REST))).await,
             Err(error) => tracing::error!(%error, "cannot judge the latest runs; will retry"),
         }
-        let _ = tokio::time::timeout(POLL, app.written.notified()).await;
+        let _ = tokio::time::timeout(POLL, service.written.notified()).await;
     }
 }
 
-async fn remember_all(app: &App) {
+async fn remember_all(service: &Service) {
     // The other work reports a database that is away.
-    for project in app.store.projects().await.unwrap_or_default() {
-        match remembering::work(app, &project).await {
-            Ok(true) => app.written.notify_one(),
+    for project in service.store.projects().await.unwrap_or_default() {
+        match refresh_evidence(service, &project).await {
+            Ok(true) => service.written.notify_one(),
             Ok(false) => {}
             Err(error) => {
                 tracing::error!(project = %project.name, %error, "cannot bring evidence up to date; will retry");
@@ -123,14 +132,14 @@ async fn remember_all(app: &App) {
 
 /// `timed_at` is when slowdowns were last looked for, which a stream of uploads puts off.
 /// A project that fails is left for the next round, and holds up no other.
-async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
+async fn analyse_all(service: &Service, timed_at: &mut Instant) -> Result<Duration> {
     let started = Instant::now();
-    let projects = app.store.projects().await?;
-    app.caches.keep_only(&projects);
-    let mut judged = HashMap::new();
+    let projects = service.store.projects().await?;
+    service.caches.keep_only(&projects);
+    let mut analysed = HashMap::new();
     for project in &projects {
-        match app.analysis(project).await {
-            Ok(_) => _ = judged.insert(project.id, project.revision),
+        match current_analysis(service, project).await {
+            Ok(_) => _ = analysed.insert(project.id, project.revision),
             Err(error) => {
                 tracing::error!(project = %project.name, %error, "cannot judge the latest runs; will retry");
             }
@@ -138,17 +147,17 @@ async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
     }
     let took = started.elapsed();
     let is_overdue = timed_at.elapsed() > SLOWDOWNS_AT_LEAST_EVERY;
-    for latest in app.store.projects().await? {
-        let Some(&revision) = judged.get(&latest.id) else { continue };
+    for latest in service.store.projects().await? {
+        let Some(&revision) = analysed.get(&latest.id) else { continue };
         let has_paused = revision == latest.revision;
-        if app.caches.is_untimed(&latest) && (has_paused || is_overdue) {
+        if service.caches.needs_slowdowns(&latest) && (has_paused || is_overdue) {
             let is_interrupted = async {
-                app.written.notified().await;
-                app.written.notify_one();
+                service.written.notified().await;
+                service.written.notify_one();
             };
             let outcome = tokio::select! {
                 biased;
-                outcome = find_slowdowns(app, &latest) => outcome,
+                outcome = find_slowdowns(service, &latest) => outcome,
                 () = is_interrupted, if !is_overdue => break,
             };
             if let Err(error) = outcome {
@@ -160,29 +169,25 @@ async fn judge_all(app: &App, timed_at: &mut Instant) -> WebResult<Duration> {
     Ok(took)
 }
 
-async fn find_slowdowns(app: &App, project: &Project) -> WebResult<()> {
-    Scope::new(app, project.clone(), RequestContext::nowhere(app))
-        .await?
-        .refresh_slowdowns()
-        .await?;
-    app.caches.of(project.id).slowdowns_revision.store(project.revision, Ordering::Relaxed);
-    Ok(())
-}
-
 /// Works until nothing is queued. After an error it goes on with the other projects, and then
 /// returns the first.
-pub async fn catch_up(app: &App) -> steady_store::Result<()> {
-    let mut outcome = inbox::process_all(app).await;
-    if app.store.pending().await? > 0 {
-        for project in app.store.projects().await? {
-            outcome = outcome.and(derive_stale(app, &project).await);
+pub async fn catch_up(service: &Service) -> steady_store::Result<()> {
+    let mut outcome = inbox::process_all(service).await;
+    if service.store.pending().await? > 0 {
+        for project in service.store.projects().await? {
+            outcome = outcome.and(derive_stale(service, &project).await);
         }
     }
     outcome
 }
 
-async fn derive_stale(app: &App, project: &Project) -> steady_store::Result<()> {
-    let rules = &app.config.project(&project.name).rules;
-    while app.store.refresh_stale(project.id, rules).await? {}
+async fn derive_stale(service: &Service, project: &Project) -> steady_store::Result<()> {
+    let rules = &service.config.project(&project.name).rules;
+    while service.store.refresh_stale(project.id, rules).await? {}
     Ok(())
+}
+
+async fn find_slowdowns(service: &Service, stored: &Project) -> Result<()> {
+    refresh_slowdowns(&ProjectContext::open(service, stored.clone(), Freshness::Current).await?)
+        .await
 }

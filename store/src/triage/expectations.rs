@@ -31,7 +31,7 @@ pub struct ListImport {
 }
 
 /// A project's latest import.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Imported {
     revision: i64,
     pub at: Time,

@@ -3,33 +3,28 @@
 use std::borrow::Cow;
 use std::io;
 use std::io::{BufRead, Read};
-use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use regex::bytes::Regex;
+use quick_xml::events::Event;
 
 use super::ParseErrorCause;
 use super::huge::TruncatingReader;
-
-static DECLARED_ENCODING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)"#).expect("a valid constant")
-});
+use crate::text::decode::decode_as;
 
 /// Decodes by the byte order mark, else by the XML declaration, replacing what is invalid.
 pub fn decode(mut bytes: impl Read) -> io::Result<impl Read> {
     let mut head = Vec::new();
     bytes.by_ref().take(256).read_to_end(&mut head)?;
+    let encoding = declared_encoding(&head).unwrap_or(UTF_8);
+    Ok(decode_as(encoding, io::Cursor::new(head).chain(bytes)))
+}
+
+fn declared_encoding(head: &[u8]) -> Option<&'static Encoding> {
+    let mut reader = quick_xml::Reader::from_reader(head.trim_ascii_start());
+    let Event::Decl(declaration) = reader.read_event().ok()? else { return None };
+    let declared = Encoding::for_label_no_replacement(declaration.encoding()?.ok()?.as_bytes())?;
     // A declaration that reads as ASCII is not in UTF-16, whatever it says.
-    let declared = DECLARED_ENCODING
-        .captures(&head)
-        .and_then(|found| Encoding::for_label_no_replacement(&found[1]))
-        .map_or(UTF_8, Encoding::output_encoding);
-    Ok(DecodeReaderBytesBuilder::new()
-        .encoding(Some(declared))
-        .bom_override(true)
-        .strip_bom(true)
-        .build(io::Cursor::new(head).chain(bytes)))
+    Some(declared.output_encoding())
 }
 
 /// A buffered reader that can say which line it has reached.

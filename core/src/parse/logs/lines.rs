@@ -5,8 +5,8 @@ use std::io;
 use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs::UTF_8;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::text::decode::decode;
 use crate::text::strip_colours;
 
 /// A long line keeps both ends, since a verdict can follow output that has no line break.
@@ -14,12 +14,7 @@ const BYTES_PER_END: usize = 16 * 1024;
 
 /// A line ends at LF, CRLF or a bare CR.
 pub fn for_each(bytes: impl Read, mut take: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
-    let text = DecodeReaderBytesBuilder::new()
-        .encoding(Some(UTF_8))
-        .bom_override(true)
-        .strip_bom(true)
-        .build(bytes);
-    let mut text = BufReader::with_capacity(64 * 1024, text);
+    let mut text = BufReader::with_capacity(64 * 1024, decode(bytes));
     let mut line = Vec::new();
     let mut after_return = false;
     loop {

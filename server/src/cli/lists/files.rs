@@ -2,13 +2,11 @@
 //! with its folder, and from whichever checkout.
 
 use std::fs::File;
-use std::io::read_to_string;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use encoding_rs::UTF_8;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use steady_core::expectations::{DEFINITIONS, Format, Sheet};
+use steady_core::text::decode::read_text;
 use walkdir::WalkDir;
 
 fn cannot_read(path: &Path) -> String {
@@ -21,12 +19,7 @@ pub fn resolve(path: &Path) -> anyhow::Result<PathBuf> {
 
 /// UTF-8, unless a byte order mark says otherwise.
 pub fn text_of(path: &Path) -> anyhow::Result<String> {
-    let decode = |file| {
-        read_to_string(
-            DecodeReaderBytesBuilder::new().encoding(Some(UTF_8)).bom_override(true).build(file),
-        )
-    };
-    File::open(path).and_then(decode).with_context(|| cannot_read(path))
+    File::open(path).and_then(read_text).with_context(|| cannot_read(path))
 }
 
 fn portable(path: &Path) -> String {

@@ -13,7 +13,7 @@ use steady_core::text::format::{count, number};
 
 use crate::client::environment::Environment;
 use crate::client::remote::Remote;
-use crate::web::api::{ListFiles, ListsStored, QuarantinesStored};
+use crate::wire::messages::{ListFiles, ListsStored, QuarantinesStored};
 
 #[derive(Subcommand)]
 pub enum Expectations {

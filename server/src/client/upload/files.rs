@@ -9,10 +9,10 @@ use std::time::UNIX_EPOCH;
 use anyhow::Context;
 use sha2::{Digest, Sha256};
 use steady_core::model::time::Time;
+use steady_service::ingest::unpack::{is_archive_name, is_report_name, with_text};
 use walkdir::WalkDir;
 
 use super::own_secrets::OwnSecrets;
-use crate::unpack::{is_archive_name, is_report_name, with_text};
 
 /// A request stays well inside the server's default limits.
 const FILES_PER_BATCH: usize = 5000;

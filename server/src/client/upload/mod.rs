@@ -17,10 +17,10 @@ use steady_core::text::format::count;
 
 use super::environment::{Ci, Environment, Variables};
 use super::identity::ActionsIdentity;
+use super::outcome::summary;
 use super::remote::Remote;
 use super::send::Sent;
 use super::{git, gpu};
-use crate::cli::summary;
 use files::Selection;
 use own_secrets::OwnSecrets;
 use spool::Courier;

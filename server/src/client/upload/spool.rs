@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use steady_core::model::enums::RunState;
 use steady_core::model::params::Params;
 use steady_core::text::format::count;
+use steady_service::clock::now;
 
 use crate::client::send::{NO_REPORT, Sender, Sent, ServerUnavailable, Stored};
-use crate::web::now;
 
 const WAITING: &str = "upload";
 

@@ -65,12 +65,12 @@ impl Writer {
         if comments.is_empty() {
             return Ok(None);
         }
-        let (account, app) = (self.own_account().await?, self.config().app_id);
+        let (account, service) = (self.own_account().await?, self.config().app_id);
         let is_own = |comment: &&Value| {
             (account.is_some() && text(&comment["user"]["id"]) == account)
-                || (app.is_some()
+                || (service.is_some()
                     && comment["user"]["type"] == "Bot"
-                    && comment["performed_via_github_app"]["id"].as_u64() == app)
+                    && comment["performed_via_github_app"]["id"].as_u64() == service)
         };
         Ok(comments.iter().find(is_own).and_then(|comment| comment["id"].as_u64()))
     }

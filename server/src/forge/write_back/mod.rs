@@ -8,7 +8,6 @@ mod comment;
 mod pace;
 mod plan;
 mod rerun;
-mod settings;
 mod status;
 
 use std::collections::HashMap;
@@ -19,17 +18,17 @@ use serde_json::Value;
 use steady_core::model::ids::{ProjectId, ProjectName, Sha};
 use steady_core::model::time::{MINUTE_MS, Time};
 use steady_core::text::format::count;
+use steady_service::analysis::Freshness;
+use steady_service::clock::now;
+use steady_service::config::ProjectConfig;
+use steady_service::connection_notes;
+use steady_service::context::ProjectContext;
+use steady_service::state::Service;
 use steady_store::{ForgeWrite, Store, SyncTask};
 
 use super::api::{Api, ForgeError, ForgeResult};
-use super::{Credentials, Repository, notes, payloads};
-use crate::answers::Scope;
-use crate::config::ProjectConfig;
-use crate::web::{App, RequestContext, now};
+use super::{Credentials, Repository, payloads};
 use plan::{Action, Wanted};
-
-pub use plan::RERUN;
-pub use settings::{RerunBudget, WriteBack};
 
 /// How often the project is looked at for new runs.
 const TICK: Duration = Duration::from_secs(1);
@@ -48,7 +47,7 @@ const OWN_ACCOUNT: &str = "own account";
 pub const PROBLEMS: [&str; 2] = ["the budget of writes", "writing to the forge"];
 
 pub struct Writer {
-    app: App,
+    service: Service,
     name: ProjectName,
     project: ProjectId,
     api: Api,
@@ -67,16 +66,16 @@ enum WriteOutcome {
 
 impl Writer {
     pub fn new(
-        app: &App,
+        service: &Service,
         (name, project): (&ProjectName, ProjectId),
         repository: Repository,
         credentials: Credentials,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            app: app.clone(),
+            service: service.clone(),
             name: name.clone(),
             project,
-            api: Api::new(repository, credentials, app.store.clone(), project)?,
+            api: Api::new(repository, credentials, service.store.clone(), project)?,
             started: now(),
             planned: Instant::now(),
             last_write: None,
@@ -84,11 +83,11 @@ impl Writer {
     }
 
     fn store(&self) -> &Store {
-        &self.app.store
+        &self.service.store
     }
 
     fn config(&self) -> &ProjectConfig {
-        self.app.config.project(&self.name)
+        self.service.config.project(&self.name)
     }
 
     pub async fn follow(mut self) {
@@ -117,13 +116,13 @@ impl Writer {
         }
         // Until it has polled, a server does not know what happened while it was down.
         let noted = self.store().notes(self.project).await?;
-        if noted.get(notes::LAST_POLL).is_none_or(|poll| poll.at < self.started) {
+        if noted.get(connection_notes::LAST_POLL).is_none_or(|poll| poll.at < self.started) {
             return Ok(None);
         }
-        let scope = Scope::new(&self.app, project, RequestContext::nowhere(&self.app)).await?;
+        let project = ProjectContext::open(&self.service, project, Freshness::Current).await?;
         let planning = Instant::now();
-        let mut plan = plan::make(&scope).await?;
-        drop(scope);
+        let mut plan = plan::make(&project).await?;
+        drop(project);
         // Uploads and pages keep at least half of the machine.
         tokio::time::sleep(planning.elapsed()).await;
         self.planned = Instant::now();
@@ -147,7 +146,7 @@ impl Writer {
         let advice = "Some writes are late, since writes_per_hour is used up. Nothing is lost.";
         let problems = [is_over_budget.then(|| advice.to_owned()), problem(&plan)];
         for (what, problem) in PROBLEMS.into_iter().zip(problems) {
-            let name = notes::problem(what);
+            let name = connection_notes::problem(what);
             if noted.get(&name).map(|note| &note.value) != problem.as_ref() {
                 self.store().note(self.project, &name, problem.as_deref(), now()).await?;
             }
@@ -177,8 +176,8 @@ impl Writer {
 
     /// An error means that the other writes would fail too.
     async fn carry_out(&mut self, wanted: &mut Wanted) -> ForgeResult<()> {
-        let app = self.app.clone();
-        let _sending = app.lease.while_sending().await;
+        let service = self.service.clone();
+        let _sending = service.lease.while_sending().await;
         let failed_before = wanted.last.error.is_some();
         let Wanted { last, headline, digest, action, .. } = wanted;
         // Saved first, so that after a crash or a lost reply the forge's content counts as unknown.
@@ -218,7 +217,7 @@ impl Writer {
         }
         self.spend_a_write().await?;
         // A server that was frozen may not have noticed yet that another took over.
-        if !self.app.lease.renew(self.store()).await? {
+        if !self.service.lease.renew(self.store()).await? {
             return Err(ForgeError::NotYet);
         }
         let reply = self.api.write(method, route, body).await;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use steady_core::model::enums::Forge;
 use steady_core::model::time::{HOUR_MS, MINUTE_MS, Time};
+use steady_service::clock::now;
 
 use super::Writer;
 use crate::forge::api::ForgeResult;
-use crate::web::now;
 
 /// Each write costs its share of an hour, and this note says until when those are paid for.
 const SPENT_UNTIL: &str = "writes spent until";

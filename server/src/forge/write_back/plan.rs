@@ -7,20 +7,24 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use steady_core::model::run::MERGE_QUEUE;
 use steady_core::model::time::{DAY_MS, Time};
+use steady_core::project::readiness::Candidate;
+use steady_service::config::WriteBack;
+use steady_service::connection_notes::RERUN;
+use steady_service::context::ProjectContext;
+use steady_service::error::Result;
+use steady_service::queries::pulls::list_pulls;
+use steady_service::queries::readiness::{CandidateName, find_candidate, merge_verdict};
+use steady_service::queries::summary::Summary;
 use steady_store::{ForgeWrite, SyncTask};
 
 use super::comment::Comment;
+use super::rerun;
 use super::rerun::FailedBuild;
-use super::status::Status;
-use super::{WriteBack, rerun};
-use crate::answers::Scope;
+use super::status::{Status, page_url};
 use crate::forge::tasks::{ARTIFACTS, LOG};
-use crate::merging::{Candidate, Summary};
-use crate::web::WebResult;
 
 const STATUS: &str = "status";
 const COMMENT: &str = "comment";
-pub const RERUN: &str = "re-run";
 
 const MAX_OPEN_PULLS: u32 = 5000;
 /// A pull that has been quiet for longer is left alone, unless Steady has written to it before.
@@ -54,29 +58,31 @@ impl Wanted {
 }
 
 struct Planner<'a> {
-    scope: &'a Scope,
+    project: &'a ProjectContext,
     written: HashMap<(String, String), ForgeWrite>,
     plan: Vec<Wanted>,
 }
 
-pub async fn make(scope: &Scope) -> WebResult<Vec<Wanted>> {
-    let written = scope.store().forge_writes(scope.project.id).await?.into_iter();
+pub async fn make(project: &ProjectContext) -> Result<Vec<Wanted>> {
+    let written = project.store().forge_writes(project.id).await?.into_iter();
     let written = written.map(|last| ((last.kind.clone(), last.subject.clone()), last)).collect();
-    let mut planner = Planner { scope, written, plan: Vec::new() };
-    let (config, mut heads) = (scope.config(), open_pulls(scope).await?);
+    let mut planner = Planner { project, written, plan: Vec::new() };
+    let (config, mut heads) = (project.config(), open_pulls(project).await?);
     if config.write_back.contains(&WriteBack::Status) {
-        planner.statuses(&heads, &merge_queue(scope).await?);
+        planner.statuses(&heads, &merge_queue(project).await?);
     }
     if config.write_back.contains(&WriteBack::Comment) {
         planner.comments(&heads).await?;
     }
     if let Some(budget) = config.reruns {
-        for tracked_branch in scope.analysis.tracked_branches() {
-            heads.extend(Candidate::branch(scope, &tracked_branch.name).await?);
+        for tracked_branch in project.analysis.tracked_branches() {
+            heads.extend(
+                find_candidate(project, &CandidateName::Branch(&tracked_branch.name)).await?,
+            );
         }
-        let earlier = scope.store().reruns(scope.project.id).await?;
+        let earlier = project.store().reruns(project.id).await?;
         for head in &heads {
-            rerun::failed_builds(scope, head, budget, &earlier)
+            rerun::failed_builds(project, head, budget, &earlier)
                 .for_each(|build| planner.rerun(build));
         }
     }
@@ -87,20 +93,22 @@ pub async fn make(scope: &Scope) -> WebResult<Vec<Wanted>> {
     Ok(planner.plan)
 }
 
-async fn open_pulls(scope: &Scope) -> WebResult<Vec<Candidate>> {
-    let pulls = scope.pulls(true, MAX_OPEN_PULLS).await?.into_iter();
+async fn open_pulls(project: &ProjectContext) -> Result<Vec<Candidate>> {
+    let pulls = list_pulls(project, true, None, MAX_OPEN_PULLS).await?.into_iter();
     // Only the forge gives a title. A number that an upload made up is no pull.
     let known = pulls.filter(|found| found.pull.title.is_some());
     Ok(known.map(Candidate::from).collect())
 }
 
 /// Each entry's branch, `gh-readonly-queue/<base>/pr-<n>-<sha>`, with its tip.
-async fn merge_queue(scope: &Scope) -> WebResult<Vec<(&str, Candidate)>> {
-    let (since, mut entries) = (scope.now.plus_ms(-QUEUE_DAYS * DAY_MS), Vec::new());
-    for branch in scope.branches.iter().filter(|branch| branch.newest_commit_at >= since) {
+async fn merge_queue(project: &ProjectContext) -> Result<Vec<(&str, Candidate)>> {
+    let (since, mut entries) = (project.now.plus_ms(-QUEUE_DAYS * DAY_MS), Vec::new());
+    for branch in project.branches.iter().filter(|branch| branch.newest_commit_at >= since) {
         if branch.name.starts_with(MERGE_QUEUE) {
             entries.extend(
-                Candidate::branch(scope, &branch.name).await?.map(|tip| (&*branch.name, tip)),
+                find_candidate(project, &CandidateName::Branch(&branch.name))
+                    .await?
+                    .map(|tip| (&*branch.name, tip)),
             );
         }
     }
@@ -119,8 +127,8 @@ impl Planner<'_> {
     }
 
     fn is_followed(&self, candidate: &Candidate, last: &ForgeWrite) -> bool {
-        let since = self.scope.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS);
-        last.at > Time::default() || candidate.last_activity() >= Some(since)
+        let since = self.project.now.plus_ms(-QUIET_PULL_DAYS * DAY_MS);
+        last.at > Time::default() || candidate.push.last_activity() >= Some(since)
     }
 
     fn want(&mut self, wanted: Wanted) {
@@ -142,7 +150,7 @@ impl Planner<'_> {
             }
             // Pulls with one head share its status, so the least ready speaks.
             let statuses =
-                candidates.iter().map(|&(one, branch)| Status::of(self.scope, one, branch));
+                candidates.iter().map(|&(one, branch)| Status::of(self.project, one, branch));
             let Some(status) = statuses.min_by_key(|status| status.readiness) else { continue };
             self.want(Wanted {
                 last,
@@ -154,19 +162,21 @@ impl Planner<'_> {
         }
     }
 
-    async fn comments(&mut self, heads: &[Candidate]) -> WebResult<()> {
+    async fn comments(&mut self, heads: &[Candidate]) -> Result<()> {
         for (number, head) in heads.iter().filter_map(|head| Some((head.pr?, head))) {
             let last = self.last(COMMENT, format!("pull {number}"));
             if !self.is_followed(head, &last) {
                 continue;
             }
-            let (sha, ruling) = (&head.push.commit.sha, head.ruling(self.scope).await?);
-            let Summary { markdown, gist } = Summary::of(self.scope, &ruling).await?;
+            let (sha, verdict) = (&head.push.commit.sha, merge_verdict(self.project, head).await?);
+            let Summary { markdown, gist } =
+                Summary::of(self.project, &verdict, page_url(self.project, head).as_deref())
+                    .await?;
             self.want(Wanted {
                 last,
-                headline: format!("{} at {}", ruling.assessment.readiness, sha.short()),
+                headline: format!("{} at {}", verdict.assessment.readiness, sha.short()),
                 digest: gist.short_hex(),
-                needs_fetched: once_checks_are_known(sha, ruling.assessment.readiness),
+                needs_fetched: once_checks_are_known(sha, verdict.assessment.readiness),
                 action: Action::Comment(Comment { number, head: sha.clone(), markdown }),
             });
         }

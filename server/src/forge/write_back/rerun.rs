@@ -12,13 +12,14 @@ use steady_core::model::enums::{Cause, Forge, RunState};
 use steady_core::model::ids::Sha;
 use steady_core::model::run::{Run, WHOLE_WORKFLOW};
 use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
+use steady_core::project::readiness::Candidate;
+use steady_service::config::RerunBudget;
+use steady_service::context::ProjectContext;
 use steady_store::Rerun;
 
-use super::{RerunBudget, WriteOutcome, Writer};
-use crate::answers::Scope;
+use super::{WriteOutcome, Writer};
 use crate::forge::api::{ForgeError, ForgeResult};
 use crate::forge::payloads::{sha, text, time};
-use crate::merging::Candidate;
 
 /// An older failure is history, as in a backfill.
 const RECENT_MS: i64 = 6 * HOUR_MS;
@@ -41,26 +42,28 @@ struct FailedJob {
     rerun: Rerun,
 }
 
-impl RerunBudget {
-    fn allows<'a>(self, rerun: &Rerun, earlier: impl Iterator<Item = &'a Rerun> + Clone) -> bool {
-        let on_commit = earlier.clone().filter(|other| other.commit == rerun.commit);
-        on_commit.clone().all(|other| other.execution != rerun.execution)
-            && on_commit.clone().filter(|other| other.job == rerun.job).count() < self.per_job
-            && on_commit.count() < self.per_commit
-            && earlier.filter(|other| other.at > rerun.at.plus_ms(-DAY_MS)).count() < self.per_day
-    }
+fn fits_budget<'a>(
+    budget: RerunBudget,
+    rerun: &Rerun,
+    earlier: impl Iterator<Item = &'a Rerun> + Clone,
+) -> bool {
+    let on_commit = earlier.clone().filter(|other| other.commit == rerun.commit);
+    on_commit.clone().all(|other| other.execution != rerun.execution)
+        && on_commit.clone().filter(|other| other.job == rerun.job).count() < budget.per_job
+        && on_commit.count() < budget.per_commit
+        && earlier.filter(|other| other.at > rerun.at.plus_ms(-DAY_MS)).count() < budget.per_day
 }
 
-fn qualifies(scope: &Scope, run: &Run) -> bool {
+fn qualifies(project: &ProjectContext, run: &Run) -> bool {
     run.state == RunState::Failed
         && run.name != WHOLE_WORKFLOW
-        && !scope.analysis.is_summary(run.job)
-        && scope.config().requirements().requires_run(run, &scope.jobs)
-        && matches!(scope.blame(&[run]), Some(Cause::Infra | Cause::Unknown))
+        && !project.analysis.is_summary(run.job)
+        && project.requires(run)
+        && matches!(project.blame(&[run]), Some(Cause::Infra | Cause::Unknown))
 }
 
 pub fn failed_builds<'a>(
-    scope: &'a Scope,
+    project: &'a ProjectContext,
     head: &'a Candidate,
     budget: RerunBudget,
     earlier: &'a [Rerun],
@@ -71,26 +74,27 @@ pub fn failed_builds<'a>(
             builds.entry(id).or_default().push(run);
         }
     }
-    builds.retain(|_, runs| runs.iter().any(|run| run.active_at > scope.now.plus_ms(-RECENT_MS)));
+    builds.retain(|_, runs| runs.iter().any(|run| run.active_at > project.now.plus_ms(-RECENT_MS)));
     builds.into_iter().filter_map(move |(id, mut runs)| {
         runs.sort_by_key(|run| (&run.name, run.at));
         let execution = |run: &Run| format!("{id} {} {} {}", run.attempt, run.at.0, run.name);
         let mut jobs = Vec::<FailedJob>::new();
-        for run in runs.iter().filter(|run| qualifies(scope, run)) {
+        for run in runs.iter().filter(|run| qualifies(project, run)) {
             let [workflow, event] =
                 [&run.workflow, &run.event].map(|part| part.as_deref().unwrap_or_default());
             let rerun = Rerun {
                 execution: Digest::of(&[&execution(run)]).to_string(),
                 commit: head.push.commit.sha.clone(),
                 job: format!("{workflow} / {} ({event})", run.name),
-                at: scope.now,
+                at: project.now,
             };
-            if budget.allows(&rerun, earlier.iter().chain(jobs.iter().map(|job| &job.rerun))) {
+            if fits_budget(budget, &rerun, earlier.iter().chain(jobs.iter().map(|job| &job.rerun)))
+            {
                 jobs.push(FailedJob { name: run.name.clone(), started_at: run.at, rerun });
             }
         }
         let executions: String = runs.iter().map(|run| execution(run)).collect();
-        let summaries = runs.iter().filter(|run| scope.analysis.is_summary(run.job));
+        let summaries = runs.iter().filter(|run| project.analysis.is_summary(run.job));
         (!jobs.is_empty()).then(|| FailedBuild {
             id: id.to_string(),
             commit: head.push.commit.sha.clone(),
@@ -141,7 +145,7 @@ impl Writer {
 
         let fits = |earlier: &[Rerun]| {
             let allows =
-                |(n, rerun)| build.budget.allows(rerun, earlier.iter().chain(&reruns[..n]));
+                |(n, rerun)| fits_budget(build.budget, rerun, earlier.iter().chain(&reruns[..n]));
             reruns.iter().enumerate().all(allows)
         };
         // Claimed first: a request whose reply is lost may have been carried out.

@@ -2,16 +2,17 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
+use steady_app::routes::Route;
 use steady_core::derive::forge::OWN_CONTEXT;
 use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
+use steady_core::project::readiness::{Candidate, assess};
 use steady_core::text::shorten;
+use steady_service::context::ProjectContext;
 
 use super::{WriteOutcome, Writer};
-use crate::answers::Scope;
 use crate::forge::api::{ForgeError, ForgeResult};
 use crate::forge::listing::in_path;
-use crate::merging::Candidate;
 
 /// With the mark of a cut, the most that GitHub takes.
 const DESCRIPTION_CHARS: usize = 139;
@@ -24,8 +25,8 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn of(scope: &Scope, candidate: &Candidate, queue_branch: Option<&str>) -> Self {
-        let assessment = scope.assess(&candidate.push);
+    pub fn of(project: &ProjectContext, candidate: &Candidate, queue_branch: Option<&str>) -> Self {
+        let assessment = assess(project, &candidate.push);
         let (state, prefix) = match assessment.readiness {
             Readiness::Blocked => ("failure", "Blocked: "),
             Readiness::Waiting => ("pending", ""),
@@ -39,7 +40,7 @@ impl Status {
             "state": state,
             "description": shorten(&description, DESCRIPTION_CHARS),
         });
-        if let Some(url) = candidate.url(scope) {
+        if let Some(url) = page_url(project, candidate) {
             body["target_url"] = url.into();
         }
         Self {
@@ -65,4 +66,13 @@ impl Writer {
         self.note_own_account(&created["creator"]).await?;
         Ok(WriteOutcome::Done)
     }
+}
+
+/// A candidate's page, if the server knows its own address.
+pub fn page_url(project: &ProjectContext, candidate: &Candidate) -> Option<String> {
+    Some(format!(
+        "{}{}",
+        project.service.config.origin()?,
+        Route::of_candidate(candidate).in_project(&project.name)
+    ))
 }

@@ -3,20 +3,20 @@
 use axum::Json;
 use serde::Serialize;
 use steady_core::model::enums;
-use utoipa::{IntoParams, ToSchema};
+use steady_core::project::flaky::FlakyList;
+use steady_service::context::ProjectContext;
+use steady_service::queries::flaky::{FlakyFilter, flaky_list};
+use steady_service::queries::names::test_names;
+use steady_service::queries::regressions::regressions_on;
+use steady_service::queries::runners::runners_on;
+use steady_service::queries::slowdowns::list_slowdowns;
+use utoipa::ToSchema;
 
-use super::list::{List, Paging};
-use crate::answers::Scope;
-use crate::web::WebResult;
+use super::list::{List, ListParams, Pager};
+use super::params::BranchParams;
+use crate::web::error::WebResult;
+use crate::web::extract::Query;
 use crate::wire::model::{RunnerState, Target, Test};
-
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct OfBranch {
-    /// A tracked branch, instead of the default branch
-    #[param(rename = "branch")]
-    _branch: Option<String>,
-}
 
 #[derive(Serialize, ToSchema)]
 pub struct Flaky {
@@ -39,17 +39,22 @@ pub struct Flaky {
 
 /// What is flaky now, costliest first.
 #[utoipa::path(
-    get, path = "/flaky", operation_id = "list_flaky", params(Paging, OfBranch),
+    get, path = "/flaky", operation_id = "list_flaky", params(ListParams, BranchParams),
     responses((status = 200, description = "A page of flaky tests and jobs", body = List<Flaky>)),
 )]
-pub async fn flaky(scope: Scope) -> WebResult<Json<List<Flaky>>> {
-    let mut all = scope.analysis.flaking(scope.tracked_branch()?);
+pub async fn flaky(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+) -> WebResult<Json<List<Flaky>>> {
+    let FlakyList { entries: mut all, tests, .. } =
+        flaky_list(&project, branch.tracked(&project)?, FlakyFilter::default()).await?;
     all.retain(|flaking| flaking.state == enums::TestState::Flaky);
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
-    let tests = scope.tests(Vec::from_iter(page.iter().filter_map(|flaking| flaking.test))).await?;
+    let (page, next) = pager.slice(all)?;
+
     Ok(next.after(page.iter().map(|flaking| {
-        let (job, test) = (&scope.jobs[flaking.job], flaking.test.map(|test| &tests[test]));
-        let times = || flaking.flakes().map(|event| scope.analysis.run(event.run).at);
+        let (job, test) = (&project.jobs[flaking.job], flaking.test.map(|test| &tests[test]));
+        let times = || flaking.flakes().map(|event| project.analysis.run(event.run).at);
         Flaky {
             test: test.map(Into::into),
             job: job.name.clone(),
@@ -60,7 +65,7 @@ pub async fn flaky(scope: Scope) -> WebResult<Json<List<Flaky>>> {
             pulls_held: flaking.cost.pulls.iter().copied().collect(),
             first_seen: flaking.first_flake_at().map(|time| time.to_string()),
             last_seen: times().max().map(|time| time.to_string()),
-            owner: scope.owner(test, flaking.job).map(Into::into),
+            owner: project.owner(test, flaking.job).map(Into::into),
         }
     })))
 }
@@ -94,17 +99,22 @@ pub struct Changed {
 
 /// The open regressions, and then those of the last 30 days that are over, newest first.
 #[utoipa::path(
-    get, path = "/regressions", operation_id = "list_regressions", params(Paging, OfBranch),
+    get, path = "/regressions", operation_id = "list_regressions", params(ListParams, BranchParams),
     responses((status = 200, description = "A page of regressions", body = List<Regression>)),
 )]
-pub async fn regressions(scope: Scope) -> WebResult<Json<List<Regression>>> {
-    let all = scope.analysis.regressions(scope.tracked_branch()?);
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+pub async fn regressions(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+) -> WebResult<Json<List<Regression>>> {
+    let all = regressions_on(&project, branch.tracked(&project)?, "");
+    let (page, next) = pager.slice(all)?;
     let tests =
-        scope.tests(Vec::from_iter(page.iter().filter_map(|found| found.subject.test()))).await?;
+        test_names(&project, Vec::from_iter(page.iter().filter_map(|found| found.subject.test())))
+            .await?;
     Ok(next.after(page.iter().map(|found| {
-        let job = &scope.jobs[found.lane.job];
-        let changed = scope.analysis.changes_across(found).into_iter();
+        let job = &project.jobs[found.lane.job];
+        let changed = project.analysis.changes_across(found).into_iter();
         Regression {
             test: found.subject.test().map(|test| (&tests[test]).into()),
             job: job.name.clone(),
@@ -139,18 +149,23 @@ pub struct Slowdown {
 
 /// The slowdowns of the last 30 days, by the time they add.
 #[utoipa::path(
-    get, path = "/slowdowns", operation_id = "list_slowdowns", params(Paging, OfBranch),
+    get, path = "/slowdowns", operation_id = "list_slowdowns", params(ListParams, BranchParams),
     responses((status = 200, description = "A page of slowdowns", body = List<Slowdown>)),
 )]
-pub async fn slowdowns(scope: Scope) -> WebResult<Json<List<Slowdown>>> {
-    let all = scope.slowdowns(scope.tracked_branch()?, |_| true).await?;
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
-    let tests = scope.tests(Vec::from_iter(page.iter().map(|slow| slow.found.test))).await?;
+pub async fn slowdowns(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+) -> WebResult<Json<List<Slowdown>>> {
+    let all = list_slowdowns(&project, branch.tracked(&project)?, |_| true).await?;
+    let (page, next) = pager.slice(all)?;
+    let tests =
+        test_names(&project, Vec::from_iter(page.iter().map(|slow| slow.found.test))).await?;
     let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
     Ok(next.after(page.iter().map(|slow| Slowdown {
         test: (&tests[slow.found.test]).into(),
-        job: scope.jobs[slow.lane.job].name.clone(),
-        target: (&scope.jobs[slow.lane.job].target).into(),
+        job: project.jobs[slow.lane.job].name.clone(),
+        target: (&project.jobs[slow.lane.job].target).into(),
         first_slow: slow.first_slow.commit.sha.to_string(),
         seconds_before: rounded(slow.found.seconds_before),
         seconds_after: rounded(slow.found.seconds_after),
@@ -183,15 +198,15 @@ pub struct BadPeriod {
 
 /// Each runner on each target, bad ones first.
 #[utoipa::path(
-    get, path = "/runners", operation_id = "list_runners", params(Paging),
+    get, path = "/runners", operation_id = "list_runners", params(ListParams),
     responses((status = 200, description = "A page of runners", body = List<Runner>)),
 )]
-pub async fn runners(scope: Scope) -> WebResult<Json<List<Runner>>> {
-    let mut all = Vec::from_iter(scope.analysis.runners());
+pub async fn runners(project: ProjectContext, pager: Pager) -> WebResult<Json<List<Runner>>> {
+    let mut all = runners_on(&project, "");
     all.sort_by_key(|runner| (runner.state(), &runner.target, &runner.name));
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let (page, next) = pager.slice(all)?;
     Ok(next.after(page.into_iter().map(|runner| {
-        let latest = runner.runs.last().map(|&run| scope.analysis.run(run));
+        let latest = runner.runs.last().map(|&run| project.analysis.run(run));
         let periods = runner.bad_periods.iter();
         Runner {
             name: runner.name.clone(),

@@ -6,18 +6,22 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 use serde_json::{Map, Value};
+use steady_app::routes::Route;
 use steady_core::model::params::{PARAMETERS, Params};
 use steady_core::model::source::Source;
+use steady_core::text::decode::decode;
+use steady_service::clock::now;
 use steady_store::Submission;
 use utoipa::ToSchema;
 
 use super::openapi::{Check, RunParameters};
 use super::reports::{require_commit, write};
+use crate::web::error::{WebError, WebResult};
 use crate::web::middleware::intake::receive;
-use crate::web::{App, RequestContext, WebError, WebResult, now};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_CHECKS: usize = 10_000;
@@ -49,9 +53,9 @@ pub async fn send(
         _ => error,
     })?;
     let project = here.project().map_err(WebError::bad_request)?;
-    let shared = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
+    let shared = here.run_params()?;
     let _turn = app.intake.turn_if_large(&body).await;
-    let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(body));
+    let text = BufReader::new(decode(body));
     let fields: Vec<Map<String, Value>> = serde_json::from_reader(text).map_err(|error| {
         WebError::bad_request(format!(
             "the body must be a JSON array such as [{{\"name\": \"lint\"}}]: {error}"
@@ -71,7 +75,7 @@ pub async fn send(
         require_commit(&shared)?;
         return Ok((
             StatusCode::OK,
-            Json(ChecksStored { checks: 0, url: format!("{}/{project}", here.origin) }),
+            Json(ChecksStored { checks: 0, url: here.url(&project, Route::Overview) }),
         ));
     }
     let sources = Source::from_checks(checks, now());

@@ -3,15 +3,23 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use steady_core::digest::Digest;
+use steady_core::model::ids::Sha;
 use steady_core::model::{enums, run};
+use steady_core::project::coverage::covered_targets;
+use steady_core::project::history::TestedCommit;
+use steady_core::project::readiness::assess;
 use steady_core::verdict::readiness::{Assessment, state_counts};
-use utoipa::ToSchema;
+use steady_service::context::ProjectContext;
+use steady_service::queries::history::branch_history;
+use steady_service::queries::readiness::named_assessment;
+use utoipa::{IntoParams, ToSchema};
 
-use super::list::{List, Paging};
-use crate::answers::{Scope, TestedCommit};
-use crate::web::WebResult;
+use super::list::{List, ListParams, Pager};
+use crate::forge::links_of;
+use crate::web::error::WebResult;
+use crate::web::extract::{After, CommitParams, NamedCommit, Query};
 use crate::wire::model::{Counts, DeviceOrigin, Readiness, RunState, Target, Testedness};
 
 #[derive(Serialize, ToSchema)]
@@ -96,14 +104,14 @@ pub struct Diagnosis {
 
 impl Commit {
     fn new(
-        scope: &Scope,
+        project: &ProjectContext,
         TestedCommit { commit, runs, .. }: &TestedCommit,
         assessment: Assessment,
     ) -> Self {
-        let on_default = runs.iter().find(|run| run.history() == Some(&scope.default_branch));
+        let on_default = runs.iter().find(|run| run.history() == Some(&project.default_branch));
         Self {
             sha: commit.sha.to_string(),
-            url: scope.repository().map(|repository| repository.commit_url(&commit.sha)),
+            url: links_of(&project).map(|repository| repository.commit_url(&commit.sha)),
             parent: commit.parent.as_ref().map(ToString::to_string),
             title: commit.title.clone(),
             committed_at: commit.committed_at.map(|time| time.to_string()),
@@ -119,8 +127,8 @@ impl Commit {
 }
 
 impl Run {
-    fn new(scope: &Scope, run: &run::Run, key: Digest, sent_by: Vec<String>) -> Self {
-        let job = &scope.jobs[run.job];
+    fn new(project: &ProjectContext, run: &run::Run, key: Digest, sent_by: Vec<String>) -> Self {
+        let job = &project.jobs[run.job];
         let run::Run { name, workflow, event, build, branch, runner, url, problems, .. } =
             run.clone();
         Self {
@@ -158,47 +166,61 @@ impl Run {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct HistoryParams {
+    /// Only this branch's history
+    branch: Option<String>,
+}
+
 /// The commits that have runs, newest first.
 #[utoipa::path(
     get, path = "/commits", operation_id = "list_commits",
-    params(Paging, ("branch" = Option<String>, Query, description = "Only this branch's history")),
+    params(ListParams, HistoryParams),
     responses((status = 200, description = "A page of commits", body = List<Commit>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Json<List<Commit>>> {
-    let (paging, after) = (Paging::of(&scope.here)?, scope.commit_in_query("after").await?);
+pub async fn list(
+    project: ProjectContext,
+    pager: Pager,
+    Query(params): Query<HistoryParams>,
+    Query(after): Query<After<Sha>>,
+) -> WebResult<Json<List<Commit>>> {
+    let after = after.commit(&project).await?;
     let mut history =
-        scope.history(scope.here.get("branch"), after.as_ref(), paging.probe()).await?;
-    let next = paging.cut(&scope.here, &mut history.0, |entry| entry.commit.sha.to_string());
-    Ok(next.after(history.0.iter().map(|entry| Commit::new(&scope, entry, scope.assess(entry)))))
+        branch_history(&project, params.branch.as_deref(), after.as_ref(), pager.probe()).await?;
+    let next = pager.cut(&mut history.0, |entry| entry.commit.sha.to_string());
+    Ok(next
+        .after(history.0.iter().map(|entry| Commit::new(&project, entry, assess(&project, entry)))))
 }
 
 /// One commit with its runs. The sha may be abbreviated.
 #[utoipa::path(
     get, path = "/commits/{sha}", operation_id = "get_commit",
-    params(
-        ("branch" = Option<String>, Query, description = "Only the runs in this branch's history"),
-        ("pr" = Option<u32>, Query, description = "Without the runs of other pulls"),
-    ),
+    params(CommitParams),
     responses((status = 200, description = "The commit", body = CommitWithRuns)),
 )]
-pub async fn one(scope: Scope) -> WebResult<Json<CommitWithRuns>> {
-    let entry = scope.named_commit().await?;
+pub async fn one(project: ProjectContext, commit: NamedCommit) -> WebResult<Json<CommitWithRuns>> {
+    let entry = commit.load(&project).await?;
     let mut runs: Vec<&run::Run> = entry.runs.iter().collect();
-    let keys = scope.store().run_keys(entry.commit.id).await?;
+    let keys = project.store().run_keys(entry.commit.id).await?;
     let key = |run: &run::Run| keys.get(&run.id).copied().unwrap_or_default();
     runs.sort_by_cached_key(|&run| {
         let execution = (&run.event, run.shard, &run.build, run.attempt, &run.runner, run.state);
-        (&run.workflow, &run.name, scope.target_of(run), execution, key(run))
+        (&run.workflow, &run.name, project.target_of(run), execution, key(run))
     });
-    let senders = scope.store().run_senders(entry.commit.id).await?;
+    let senders = project.store().run_senders(entry.commit.id).await?;
     let sent_by = |run: &run::Run| senders.get(&run.id).into_iter().flatten().cloned().collect();
-    let runs = runs.into_iter().map(|run| Run::new(&scope, run, key(run), sent_by(run))).collect();
-    let coverage = scope.target_coverage(&entry.runs).into_iter();
+    let runs =
+        runs.into_iter().map(|run| Run::new(&project, run, key(run), sent_by(run))).collect();
+    let coverage = covered_targets(&project, &entry.runs).into_iter();
     let coverage = coverage
-        .map(|(target, _, state)| Coverage { target: target.into(), state: Testedness(state) })
+        .map(|covered| Coverage {
+            target: covered.target.into(),
+            state: Testedness(covered.coverage),
+        })
         .collect();
     Ok(Json(CommitWithRuns {
-        commit: Commit::new(&scope, &entry, scope.verdict(&entry).await?),
+        commit: Commit::new(&project, &entry, named_assessment(&project, &entry).await?),
         runs,
         coverage,
     }))

@@ -2,13 +2,18 @@
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use steady_core::model::results::TestResult;
-use utoipa::ToSchema;
+use steady_core::project::comparison::NamedDifferences;
+use steady_service::context::ProjectContext;
+use steady_service::queries::comparison::{comparison_sides, differences, name_differences};
+use steady_service::queries::comparison_text::comparison_markdown;
+use utoipa::{IntoParams, ToSchema};
 
-use super::list::{List, Paging};
-use crate::answers::Scope;
-use crate::web::WebResult;
+use super::list::{List, ListParams, Pager};
+use super::params::BranchParams;
+use crate::web::error::WebResult;
+use crate::web::extract::{Path, Query, RangePath, optional};
 use crate::wire::model::{Cause, Change, Target, Test, Verdict};
 
 #[derive(Serialize, ToSchema)]
@@ -29,30 +34,43 @@ pub struct Difference {
     one_sided: bool,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct CompareParams {
+    /// `markdown` gives a summary instead
+    #[serde(default, deserialize_with = "optional")]
+    format: Option<String>,
+}
+
 /// What differs between two commits, tags, branches or nightlies, most urgent first. `range` is
 /// `FROM...TO`; a nightly is `nightly` or `nightly-2026-12-18`.
 #[utoipa::path(
     get, path = "/compare/{range}", operation_id = "compare",
-    params(Paging, ("format" = Option<String>, Query, description = "`markdown` gives a summary instead")),
+    params(ListParams, BranchParams, CompareParams),
     responses((status = 200, description = "A page of differences", body = List<Difference>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Response> {
-    let (from, to) = scope.named_range().await?;
-    let all = scope.differences(&from.runs, &to.runs).await?;
-    if scope.here.text("format") == "markdown" {
-        let text = scope.comparison_markdown(&from, &to, &all).await?;
+pub async fn list(
+    project: ProjectContext,
+    pager: Pager,
+    Path(RangePath { range }): Path<RangePath>,
+    Query(branch): Query<BranchParams>,
+    Query(params): Query<CompareParams>,
+) -> WebResult<Response> {
+    let (from, to) = comparison_sides(&project, &range, branch.name(&project)).await?;
+    let all = differences(&project, &from.runs, &to.runs).await?;
+    if params.format.as_deref() == Some("markdown") {
+        let text = comparison_markdown(&project, &from, &to, &all).await?;
         return Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], text).into_response());
     }
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
-    let tests =
-        scope.tests(Vec::from_iter(page.iter().filter_map(|found| Some(found.test?.test)))).await?;
+    let (page, next) = pager.slice(all)?;
+    let NamedDifferences { differences: page, tests } = name_differences(&project, page).await?;
     let items = page.iter().map(|found| {
         let (before, after) =
             found.test.map_or((None, None), |changed| (changed.before, changed.after));
         Difference {
             test: found.test.map(|changed| (&tests[changed.test]).into()),
-            job: scope.jobs[found.job].name.clone(),
-            target: (&scope.jobs[found.job].target).into(),
+            job: project.jobs[found.job].name.clone(),
+            target: (&project.jobs[found.job].target).into(),
             change: Change(found.change),
             cause: found.cause.map(Cause),
             before: before.map(|result| Verdict(result.verdict())),

@@ -6,11 +6,18 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use steady_core::digest::Digest;
+use steady_core::model::ids::Sha;
+use steady_service::context::ProjectContext;
+use steady_service::queries::history::commit_by_sha;
 use steady_store::{Erased, Store};
 use utoipa::ToSchema;
 
-use crate::answers::Scope;
-use crate::web::{App, RequestContext, WebError, WebResult, json};
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::{Path, parsed};
+use crate::web::form::json;
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 /// Anything shorter is in too many honest texts, and masking cannot be undone.
 const MIN_CHARACTERS: usize = 8;
@@ -63,7 +70,7 @@ async fn drop_deleted_bytes(store: &Store) -> Result<(), String> {
     ),
 )]
 pub async fn project(State(app): State<App>, here: RequestContext) -> WebResult<Response> {
-    // With no `Scope`, even a project that cannot be judged can be deleted.
+    // With no `ProjectContext`, even a project that cannot be analysed can be deleted.
     let name = here.project().map_err(WebError::not_found)?;
     let project = app.store.project(&name).await?;
     let project =
@@ -85,22 +92,33 @@ pub async fn project(State(app): State<App>, here: RequestContext) -> WebResult<
     .await
 }
 
+#[derive(Deserialize)]
+pub struct RunPath {
+    #[serde(deserialize_with = "parsed")]
+    sha: Sha,
+    #[serde(deserialize_with = "parsed")]
+    key: Digest,
+}
+
 /// Deletes one run, by the `key` that its commit lists it with. A forge will not bring it back.
 #[utoipa::path(
     delete, path = "/commits/{sha}/runs/{key}", operation_id = "delete_run",
     responses((status = 204, description = "Deleted")),
 )]
-pub async fn run(scope: Scope) -> WebResult<StatusCode> {
-    let (commit, key) = (scope.named_commit().await?.commit.id, scope.here.segment("key")?);
+pub async fn run(
+    project: ProjectContext,
+    Path(RunPath { sha, key }): Path<RunPath>,
+) -> WebResult<StatusCode> {
+    let commit = commit_by_sha(&project, &sha).await?.id;
     to_the_end(async move {
-        let store = scope.store().room_to_delete().await?;
-        let project = scope.project.id;
-        if !store.delete_run((project, commit), key, &scope.config().rules).await? {
+        let store = project.store().room_to_delete().await?;
+
+        if !store.delete_run((project.id, commit), key, &project.config().rules).await? {
             return Err(WebError::not_found("the commit has no run with this key"));
         }
-        scope.app.written.notify_one();
+        project.service.written.notify_one();
         // The run is gone whatever happens here, and the next pass of retention sweeps again.
-        let tidy = async { store.sweep(project).await.and(store.give_back_pages().await) };
+        let tidy = async { store.sweep(project.id).await.and(store.give_back_pages().await) };
         if let Err(error) = tidy.await {
             tracing::warn!(%error, "cannot clear away what a deleted run leaves; will retry");
         }
@@ -114,7 +132,7 @@ pub async fn run(scope: Scope) -> WebResult<StatusCode> {
     delete, path = "/text", operation_id = "delete_text", request_body = LeakedText,
     responses((status = 200, description = "It is gone from all but `left_in`", body = TextDeleted)),
 )]
-pub async fn text(scope: Scope, body: Body) -> WebResult<Json<TextDeleted>> {
+pub async fn text(project: ProjectContext, body: Body) -> WebResult<Json<TextDeleted>> {
     // The parser's own message could quote the secret.
     let LeakedText { text } = json(body).await.map_err(|_| {
         WebError::bad_request(r#"the body must be {"text": "…"}, in at most 64 KiB"#)
@@ -125,10 +143,10 @@ pub async fn text(scope: Scope, body: Body) -> WebResult<Json<TextDeleted>> {
         )));
     }
     to_the_end(async move {
-        let store = scope.store().room_to_delete().await?;
+        let store = project.store().room_to_delete().await?;
         let Erased { masked, left_in } =
-            store.erase_text(scope.project.id, text.trim(), &scope.config().rules).await?;
-        scope.app.written.notify_one();
+            store.erase_text(project.id, text.trim(), &project.config().rules).await?;
+        project.service.written.notify_one();
         drop_deleted_bytes(&store).await.map_err(WebError::unavailable)?;
         Ok(Json(TextDeleted { masked, left_in }))
     })

@@ -6,18 +6,29 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
+use steady_app::routes::Route;
+use steady_core::expectations::Kind;
+use steady_core::expectations::filters::Runner;
 use steady_core::expectations::imported::ListEntry;
 use steady_core::expectations::quarantine::Quarantine;
-use steady_core::expectations::{Format, Kind, Sheet};
 use steady_core::model::params::Params;
 use steady_core::model::test::Test;
-use utoipa::ToSchema;
+use steady_core::project::quarantine_places::place_words;
+use steady_service::commands::import_lists::import_lists;
+use steady_service::context::ProjectContext;
+use steady_service::ingest::unpack::REPORT_BYTES;
+use steady_service::queries::exclusions::exclusions_for;
+use steady_service::queries::lists::{imported_lists, list_quarantines};
+use steady_service::queries::names::test_names;
+use utoipa::{IntoParams, ToSchema};
 
-use super::list::{List, Paging};
-use crate::answers::Scope;
-use crate::unpack::REPORT_BYTES;
+use super::list::{List, ListParams, Pager};
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::{Path, Query, optional, parsed};
 use crate::web::middleware::intake::receive;
-use crate::web::{App, RequestContext, WebError, WebResult};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
+use crate::wire::messages::{Exclusions, ListFiles, ListsStored};
 use crate::wire::model;
 
 #[derive(Serialize, ToSchema)]
@@ -50,7 +61,7 @@ impl Said<'_> {
         }
     }
 
-    fn about(&self, test: &Test, scope: &Scope) -> Expectation {
+    fn about(&self, test: &Test, project: &ProjectContext) -> Expectation {
         let (place, reason, source, since) = match self {
             Self::Listed(entry) => {
                 let said = entry.expectation.clone();
@@ -58,7 +69,7 @@ impl Said<'_> {
             }
             Self::Quarantined(held) => {
                 let source = held.file.clone().unwrap_or("quarantine".into());
-                (scope.place_words(&held.place), Some(held.reason.clone()), source, held.since)
+                (place_words(project, &held.place), Some(held.reason.clone()), source, held.since)
             }
         };
         Expectation {
@@ -72,45 +83,39 @@ impl Said<'_> {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct KindParams {
+    /// Only those of this kind
+    #[serde(default, deserialize_with = "optional")]
+    #[param(value_type = Option<String>)]
+    kind: Option<Kind>,
+}
+
 /// The quarantines in force, and then what the imported lists say: an item per test and condition.
 #[utoipa::path(
     get, path = "/expectations", operation_id = "list_expectations",
-    params(Paging, ("kind" = Option<String>, Query, description = "Only those of this kind")),
+    params(ListParams, KindParams),
     responses((status = 200, description = "A page of them", body = List<Expectation>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Json<List<Expectation>>> {
-    let (lists, quarantines) = (scope.lists().await?, scope.quarantines().await?);
-    let tests = scope.tests(Vec::from_iter(quarantines.iter().map(|held| held.test))).await?;
-    let kind = scope.here.parsed::<Kind>("kind")?;
-    let active = quarantines.iter().filter(|held| held.is_active(scope.now));
+pub async fn list(
+    project: ProjectContext,
+    pager: Pager,
+    Query(KindParams { kind }): Query<KindParams>,
+) -> WebResult<Json<List<Expectation>>> {
+    let (lists, quarantines) = (imported_lists(&project).await?, list_quarantines(&project).await?);
+    let tests =
+        test_names(&project, Vec::from_iter(quarantines.iter().map(|held| held.test))).await?;
+
+    let active = quarantines.iter().filter(|held| held.is_active(project.now));
     let listed = lists
         .tests
         .iter()
         .flat_map(|listed| listed.entries.iter().map(|entry| (&listed.test, Said::Listed(entry))));
     let all = (active.map(|held| (&tests[held.test], Said::Quarantined(held))).chain(listed))
         .filter(|(_, said)| kind.is_none_or(|kind| said.kind() == kind));
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all.collect())?;
-    Ok(next.after(page.into_iter().map(|(test, said)| said.about(test, &scope))))
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct ListFiles {
-    /// `hip-tests`, `tensile`, `lit` or `mesa`
-    #[schema(value_type = String)]
-    pub format: Format,
-    /// The location of a folder that `files` are all the lists of.
-    pub folder: Option<String>,
-    /// Each has a `name` (its path from the suite's top), a `location` (its path in the checkout)
-    /// and its `text`.
-    #[schema(value_type = Vec<Object>)]
-    pub files: Vec<Sheet>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct ListsStored {
-    entries: usize,
-    /// The page that shows them.
-    pub url: String,
+    let (page, next) = pager.slice(all.collect())?;
+    Ok(next.after(page.into_iter().map(|(test, said)| said.about(test, &project))))
 }
 
 /// Replaces what these files said before, and drops what other files of `folder` did.
@@ -139,18 +144,31 @@ pub async fn import(
             "none of the files is named as a {format} list is"
         )));
     }
-    let entries = app.import_lists(&project, format, folder.as_deref(), &files).await?;
-    Ok(Json(ListsStored { entries, url: format!("{}/{project}/expectations", here.origin) }))
+    let entries = import_lists(&app, &project, format, folder.as_deref(), &files).await?;
+    Ok(Json(ListsStored { entries, url: here.url(&project, Route::Expectations) }))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Exclusions {
-    /// For the runner, an argument an item. Empty if no test is dropped.
-    pub arguments: Vec<String>,
-    /// Tests, as `suite::name`, that the runner cannot be told to drop alone.
-    pub left_in: Vec<String>,
-    /// Tests that are off on only some of the targets that the machine may be. They stay in.
-    pub undecided: Vec<String>,
+#[derive(Deserialize)]
+pub struct FormatPath {
+    #[serde(deserialize_with = "parsed")]
+    format: Runner,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ExclusionParams {
+    /// quarantined or disabled
+    #[serde(default, deserialize_with = "optional")]
+    #[param(value_type = Option<String>)]
+    only: Option<Kind>,
+    #[serde(default)]
+    os: String,
+    #[serde(default)]
+    cpu: String,
+    #[serde(default)]
+    device: String,
+    #[serde(default)]
+    backend: String,
 }
 
 /// The filter that drops the tests that are quarantined or disabled on a machine.
@@ -158,23 +176,24 @@ pub struct Exclusions {
 /// The format is `gtest`, `ctest`, `pytest`, `catch2`, `lit` or `nextest`.
 #[utoipa::path(
     get, path = "/exclusions/{format}", operation_id = "get_exclusions",
-    params(
-        ("only" = Option<String>, Query, description = "quarantined or disabled"),
-        ("os" = Option<String>, Query), ("cpu" = Option<String>, Query),
-        ("device" = Option<String>, Query), ("backend" = Option<String>, Query),
-    ),
+    params(ExclusionParams),
     responses((status = 200, description = "The filter", body = Exclusions)),
 )]
-pub async fn exclusions(scope: Scope) -> WebResult<Json<Exclusions>> {
-    let runner = scope.here.segment("format")?;
-    let kinds = match scope.here.parsed("only")? {
+pub async fn exclusions(
+    project: ProjectContext,
+    Path(FormatPath { format: runner }): Path<FormatPath>,
+    Query(params): Query<ExclusionParams>,
+) -> WebResult<Json<Exclusions>> {
+    let ExclusionParams { only, os, cpu, device, backend } = params;
+    let kinds = match only {
         None => vec![Kind::Quarantined, Kind::Disabled],
         Some(kind @ (Kind::Quarantined | Kind::Disabled)) => vec![kind],
         Some(_) => return Err(WebError::bad_request("`only` is quarantined or disabled")),
     };
     let machine =
-        Params::from_pairs(scope.here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
-    let found = scope.exclusions(runner, &machine.target(), &kinds).await?;
+        Params::from_pairs([("os", os), ("cpu", cpu), ("device", device), ("backend", backend)])
+            .map_err(WebError::bad_request)?;
+    let found = exclusions_for(&project, runner, &machine.target(), &kinds).await?;
     let full_name = |test: &Test| match &*test.suite {
         "" => test.name.clone(),
         suite => format!("{suite}::{}", test.name),

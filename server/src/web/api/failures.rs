@@ -4,11 +4,14 @@ use axum::Json;
 use serde::Serialize;
 use steady_core::analysis;
 use steady_core::parse::junit::FailureText;
+use steady_service::context::ProjectContext;
+use steady_service::queries::failures::open_failures;
+use steady_service::queries::names::{failure_texts, test_names};
 use utoipa::ToSchema;
 
-use super::list::{List, Paging};
-use crate::answers::Scope;
-use crate::web::WebResult;
+use super::list::{List, ListParams, Pager};
+use crate::web::error::WebResult;
+use crate::web::extract::{CommitParams, NamedCommit};
 use crate::wire::model::{Cause, Target, Test};
 
 #[derive(Serialize, ToSchema)]
@@ -52,16 +55,19 @@ fn evidence(failure: &analysis::Failure<'_>) -> String {
 /// The failures on a commit that no later attempt has cleared, least excusable first. A flake that
 /// its pull is to blame for is listed too.
 #[utoipa::path(
-    get, path = "/commits/{sha}/failures", operation_id = "list_failures", params(Paging),
+    get, path = "/commits/{sha}/failures", operation_id = "list_failures", params(ListParams, CommitParams),
     responses((status = 200, description = "A page of failures", body = List<Failure>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Json<List<Failure>>> {
-    let runs = scope.named_commit().await?.runs;
-    let (page, next) =
-        Paging::of(&scope.here)?.slice(&scope.here, scope.open_failures(&runs).await?)?;
+pub async fn list(
+    project: ProjectContext,
+    pager: Pager,
+    commit: NamedCommit,
+) -> WebResult<Json<List<Failure>>> {
+    let runs = commit.load(&project).await?.runs;
+    let (page, next) = pager.slice(open_failures(&project, &runs).await?)?;
     let rows: Vec<_> = page.iter().filter_map(|failure| failure.result).collect();
-    let tests = scope.tests(Vec::from_iter(rows.iter().map(|row| row.test))).await?;
-    let texts = scope.texts(rows).await?;
+    let tests = test_names(&project, Vec::from_iter(rows.iter().map(|row| row.test))).await?;
+    let texts = failure_texts(&project, rows).await?;
     Ok(next.after(page.into_iter().map(|failure| {
         let text = failure.result.and_then(|row| texts.get(&row.text));
         let part = |part: fn(&FailureText) -> &String| {
@@ -69,8 +75,8 @@ pub async fn list(scope: Scope) -> WebResult<Json<List<Failure>>> {
         };
         Failure {
             test: failure.result.map(|row| (&tests[row.test]).into()),
-            job: scope.jobs[failure.run.job].name.clone(),
-            target: scope.target_of(failure.run).into(),
+            job: project.jobs[failure.run.job].name.clone(),
+            target: project.target_of(failure.run).into(),
             cause: Cause(failure.cause()),
             evidence: evidence(&failure),
             headline: text.and_then(FailureText::headline),

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use axum::Json;
-use serde::Serialize;
-use steady_core::model::time::Time;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use steady_core::project::failure_groups::GroupList;
+use steady_service::context::ProjectContext;
+use steady_service::queries::failure_groups::{GroupFilter, group_list};
+use utoipa::{IntoParams, ToSchema};
 
-use super::list::{List, Paging};
+use super::list::{List, ListParams, Pager};
 use super::notes::Note;
-use crate::answers::Scope;
-use crate::web::WebResult;
+use crate::web::error::WebResult;
+use crate::web::extract::Query;
 use crate::wire::model::Target;
 
 #[derive(Serialize, ToSchema)]
@@ -31,32 +33,44 @@ pub struct Group {
     note: Note,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct GroupParams {
+    /// Only failures whose text holds this, ignoring case
+    #[serde(default)]
+    q: String,
+}
+
 /// The failures of the last 30 days by signature, those in most runs first.
 #[utoipa::path(
     get, path = "/groups", operation_id = "list_groups",
-    params(Paging, ("q" = Option<String>, Query, description = "Only failures whose text holds this, ignoring case")),
+    params(ListParams, GroupParams),
     responses((status = 200, description = "A page of groups", body = List<Group>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Json<List<Group>>> {
-    let all = scope.groups(&scope.jobs_on(""), Time::default(), scope.here.text("q")).await?;
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
-    let texts = scope.texts(Vec::from_iter(page.iter().map(|group| *group.latest().1))).await?;
-    let mut notes = scope.notes().await?;
-    Ok(next.after(page.iter().map(|group| {
-        let (id, (latest, row)) = (group.signature.to_string(), group.latest());
+pub async fn list(
+    project: ProjectContext,
+    pager: Pager,
+    Query(params): Query<GroupParams>,
+) -> WebResult<Json<List<Group>>> {
+    let filter = GroupFilter { text: params.q.trim(), ..GroupFilter::default() };
+    let GroupList { page, texts, mut notes, .. } =
+        group_list(&project, filter, pager.paging()?).await?;
+    Ok(pager.next(&page).after(page.items.iter().map(|group| {
+        let id = group.signature.to_string();
+        let latest = group.latest();
         let targets: BTreeSet<_> =
-            group.jobs().into_iter().map(|job| &scope.jobs[job].target).collect();
-        let text = texts.get(&row.text);
+            group.jobs().into_iter().map(|job| &project.jobs[job].target).collect();
+        let text = texts.get(&latest.result.text);
         Group {
             signature: text.map(|text| text.describe().masked),
             message: text.and_then(|text| text.headline()),
             failures: group.failures.len(),
-            tests: group.tests().len(),
+            tests: group.test_count(),
             runs: group.runs(),
             commits: group.commits(),
             targets: targets.into_iter().map(Into::into).collect(),
             first_seen: group.first_seen().to_string(),
-            last_seen: latest.run().at.to_string(),
+            last_seen: latest.indexed.run().at.to_string(),
             note: notes.remove(&id).unwrap_or_default().into(),
             id,
         }

@@ -12,13 +12,17 @@ use serde::Serialize;
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
+use steady_service::clock::now;
+use steady_service::config::variable;
+use steady_service::connection_notes;
 use subtle::ConstantTimeEq;
 use tempfile::SpooledTempFile;
 use utoipa::ToSchema;
 
-use crate::forge::{Repository, inbox, notes, variable};
-use crate::web::middleware::intake::{cannot_keep, receive};
-use crate::web::{App, WebError, WebResult, discard, now};
+use crate::forge::{Repository, inbox};
+use crate::web::error::{WebError, WebResult};
+use crate::web::middleware::intake::{cannot_keep, discard, receive};
+use crate::web::state::App;
 
 /// GitHub sends nothing larger.
 const MAX_BYTES: u64 = 26 << 20;
@@ -143,7 +147,7 @@ async fn accept(
                 .store
                 .notes(project)
                 .await?
-                .get(notes::REPOSITORY_ID)
+                .get(connection_notes::REPOSITORY_ID)
                 .is_some_and(|id| id.value.parse().ok() == about["id"].as_u64());
         if is_its_own {
             app.store.receive_delivery(project, &event, &guid, &body, now()).await?;

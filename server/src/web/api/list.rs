@@ -3,10 +3,16 @@
 use std::num::NonZeroU32;
 
 use axum::Json;
-use serde::Serialize;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::{Deserialize, Serialize};
+use steady_core::project::paging::{Page, Paging};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::web::{RequestContext, WebError, WebResult};
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::{After, Query, optional, parse};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_ITEMS: u32 = 1000;
@@ -19,21 +25,38 @@ pub struct List<T> {
     next: Option<String>,
 }
 
-#[derive(IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Paging {
+pub struct ListParams {
     /// How many items to a page, up to 1,000.
+    #[serde(default, deserialize_with = "optional")]
     #[param(value_type = Option<u32>, minimum = 1, default = 100)]
-    pub limit: u32,
+    limit: Option<NonZeroU32>,
 }
 
-impl Paging {
-    pub fn of(here: &RequestContext) -> WebResult<Self> {
-        let limit = here
-            .parsed::<NonZeroU32>("limit")
-            .map_err(|_| WebError::bad_request("limit must be a whole number from 1 to 1000"))?
-            .map_or(DEFAULT_LIMIT, NonZeroU32::get);
-        Ok(Self { limit: limit.min(MAX_ITEMS) })
+/// Cuts a list to the page that a request asks for, and links to the next.
+pub struct Pager {
+    limit: u32,
+    here: RequestContext,
+}
+
+impl FromRequestParts<App> for Pager {
+    type Rejection = WebError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> WebResult<Self> {
+        let params = Query::from_request_parts(parts, app).await;
+        let Query(ListParams { limit }) = params
+            .map_err(|_| WebError::bad_request("limit must be a whole number from 1 to 1000"))?;
+        let Ok(here) = RequestContext::from_request_parts(parts, app).await;
+        Ok(Self { limit: limit.map_or(DEFAULT_LIMIT, NonZeroU32::get).min(MAX_ITEMS), here })
+    }
+}
+
+impl Pager {
+    fn link(&self, after: Option<String>) -> Next {
+        Next(after.map(|after| {
+            format!("{}{}", self.here.origin, self.here.address.with("after", Some(&after)))
+        }))
     }
 
     /// One more than a page, which tells whether there is another.
@@ -41,25 +64,31 @@ impl Paging {
         self.limit + 1
     }
 
-    /// Cuts `found` to a page. `place` says where the next page takes up after an item.
-    pub fn cut<T>(
-        &self,
-        here: &RequestContext,
-        found: &mut Vec<T>,
-        place: impl Fn(&T) -> String,
-    ) -> Next {
+    /// Cuts what a `probe` found to a page. `place` says where the next takes up after an item.
+    pub fn cut<T>(&self, found: &mut Vec<T>, place: impl Fn(&T) -> String) -> Next {
         let has_more = found.len() > self.limit as usize;
         found.truncate(self.limit as usize);
-        let last = found.last().filter(|_| has_more);
-        Next(last.map(|last| format!("{}{}", here.origin, here.with("after", Some(&place(last))))))
+        self.link(found.last().filter(|_| has_more).map(place))
     }
 
-    /// A page of a list that is held whole.
-    pub fn slice<T>(&self, here: &RequestContext, all: Vec<T>) -> WebResult<(Vec<T>, Next)> {
-        let skipped = here.parsed::<u32>("after")?.unwrap_or(0) as usize;
-        let mut page = all.into_iter().skip(skipped).take(self.probe() as usize).collect();
-        let next = self.cut(here, &mut page, |_| (skipped + self.limit as usize).to_string());
-        Ok((page, next))
+    /// For a list that is held whole, and so is paged by counting.
+    pub fn paging(&self) -> WebResult<Paging> {
+        let after = Some(self.here.address.text("after")).filter(|after| !after.is_empty());
+        let after = after
+            .map(parse)
+            .transpose()
+            .map_err(|why| WebError::bad_request(format!("after is {why}")))?;
+        Ok(After { after }.paging(self.limit as usize))
+    }
+
+    pub fn next<T>(&self, page: &Page<T>) -> Next {
+        self.link(page.next().map(|after| after.to_string()))
+    }
+
+    pub fn slice<T>(&self, all: Vec<T>) -> WebResult<(Vec<T>, Next)> {
+        let page = self.paging()?.cut(all);
+        let next = self.next(&page);
+        Ok((page.items, next))
     }
 }
 

@@ -6,16 +6,18 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use steady_core::model::params::Params;
 use steady_core::model::results::Counts;
+use steady_service::clock::now;
+use steady_service::config::Limits;
+use steady_service::ingest::submission;
 use tempfile::SpooledTempFile;
 
 use super::openapi::RunParameters;
 use super::reports::{Stored, require_commit, write};
-use crate::config::Limits;
-use crate::submission;
+use crate::web::error::{WebError, WebResult};
 use crate::web::middleware::intake::receive;
-use crate::web::{App, RequestContext, WebError, WebResult, now};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 /// Sends a run's console output. Its test results count where the run has no report, its first error
 /// says whether the machine was at fault, and only excerpts of its failures are kept.
@@ -35,7 +37,7 @@ pub async fn send(
     let limits = app.config.limits;
     let body = receive(body, limits.log_bytes, "limits.log_bytes").await?;
     let project = here.project().map_err(WebError::bad_request)?;
-    let params = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
+    let params = here.run_params()?;
     require_commit(&params)?;
 
     let classifier = app.config.project(&project).classifier();

@@ -15,6 +15,7 @@ mod list;
 mod logs;
 mod notes;
 mod openapi;
+mod params;
 mod pulls;
 mod quarantine;
 mod readiness;
@@ -31,11 +32,7 @@ use axum::{Json, Router};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use expectations::{Exclusions, ListFiles, ListsStored};
-pub use quarantine::QuarantinesStored;
-pub use readiness::ReadinessReply;
-
-use crate::web::App;
+use super::state::App;
 
 pub fn routes() -> Router<App> {
     let project = OpenApiRouter::new()

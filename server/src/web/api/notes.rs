@@ -2,14 +2,24 @@
 
 use axum::Json;
 use axum::body::Body;
+use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
+use steady_core::digest::Digest;
 use steady_core::model::note::TriageNote;
+use steady_core::model::signature::Signature;
+use steady_service::commands::save_note::{NoteEdit, save_note};
+use steady_service::context::ProjectContext;
+use steady_service::queries::names::test_by_key;
+use steady_service::queries::notes::note_history;
 use steady_store::Saved;
 use utoipa::ToSchema;
 
-use super::list::{List, Paging};
-use crate::answers::Scope;
-use crate::web::{WebError, WebResult, json};
+use super::list::{List, ListParams, Pager};
+use crate::web::auth::Caller;
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::{Id, Path};
+use crate::web::form::json;
+use crate::web::request::RequestContext;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Note {
@@ -45,21 +55,39 @@ impl From<TriageNote> for Note {
     }
 }
 
-async fn save(scope: &Scope, subject: &str, body: Body) -> WebResult<Json<Note>> {
+async fn save(
+    project: &ProjectContext,
+    caller: &Caller,
+    subject: &str,
+    body: Body,
+) -> WebResult<Json<Note>> {
     let Note { note, issue_url, note_version, .. } = json(body).await?;
-    match scope.save_note(subject, note.as_deref(), issue_url.as_deref(), note_version).await? {
+    let edit = NoteEdit {
+        note: note.as_deref(),
+        issue_url: issue_url.as_deref(),
+        author: caller.name(),
+        seen: note_version,
+    };
+    match save_note(project, subject, edit).await? {
         Saved::Stored(note) => Ok(Json(note.into())),
-        Saved::Stale(current) => Err(WebError::conflict(format!(
-            "the note is at version {}, by {}; read it again, and send that note_version",
-            current.version,
-            current.author.as_deref().unwrap_or("nobody")
-        ))),
+        Saved::Stale(current) => Err(WebError::new(
+            StatusCode::CONFLICT,
+            format!(
+                "the note is at version {}, by {}; read it again, and send that note_version",
+                current.version,
+                current.author.as_deref().unwrap_or("nobody")
+            ),
+        )),
     }
 }
 
-async fn history(scope: &Scope, subject: &str) -> WebResult<Json<List<NoteVersion>>> {
-    let all = scope.note_history(subject).await?;
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+async fn history(
+    project: &ProjectContext,
+    pager: &Pager,
+    subject: &str,
+) -> WebResult<Json<List<NoteVersion>>> {
+    let all = note_history(project, subject).await?;
+    let (page, next) = pager.slice(all)?;
     let describe = |TriageNote { note, issue_url, author, at, version }| NoteVersion {
         version,
         note,
@@ -75,8 +103,13 @@ async fn history(scope: &Scope, subject: &str) -> WebResult<Json<List<NoteVersio
     post, path = "/tests/{id}/note", operation_id = "note_test", request_body = Note,
     responses((status = 200, description = "Stored", body = Note)),
 )]
-pub async fn on_test(scope: Scope, body: Body) -> WebResult<Json<Note>> {
-    save(&scope, &scope.named_test().await?.key().to_string(), body).await
+pub async fn on_test(
+    project: ProjectContext,
+    here: RequestContext,
+    Path(Id { id }): Path<Id<Digest>>,
+    body: Body,
+) -> WebResult<Json<Note>> {
+    save(&project, &here.caller, &test_by_key(&project, id).await?.key().to_string(), body).await
 }
 
 /// Replaces a failure group's note and issue link. `{}` removes both.
@@ -84,24 +117,37 @@ pub async fn on_test(scope: Scope, body: Body) -> WebResult<Json<Note>> {
     post, path = "/groups/{id}/note", operation_id = "note_group", request_body = Note,
     responses((status = 200, description = "Stored", body = Note)),
 )]
-pub async fn on_group(scope: Scope, body: Body) -> WebResult<Json<Note>> {
-    save(&scope, &scope.named_group()?.to_string(), body).await
+pub async fn on_group(
+    project: ProjectContext,
+    here: RequestContext,
+    Path(Id { id }): Path<Id<Signature>>,
+    body: Body,
+) -> WebResult<Json<Note>> {
+    save(&project, &here.caller, &id.to_string(), body).await
 }
 
 /// Every version of a test's note, newest first.
 #[utoipa::path(
-    get, path = "/tests/{id}/note/history", operation_id = "list_test_note_history", params(Paging),
+    get, path = "/tests/{id}/note/history", operation_id = "list_test_note_history", params(ListParams),
     responses((status = 200, description = "A page of versions", body = List<NoteVersion>)),
 )]
-pub async fn history_of_test(scope: Scope) -> WebResult<Json<List<NoteVersion>>> {
-    history(&scope, &scope.named_test().await?.key().to_string()).await
+pub async fn history_of_test(
+    project: ProjectContext,
+    pager: Pager,
+    Path(Id { id }): Path<Id<Digest>>,
+) -> WebResult<Json<List<NoteVersion>>> {
+    history(&project, &pager, &test_by_key(&project, id).await?.key().to_string()).await
 }
 
 /// Every version of a failure group's note, newest first.
 #[utoipa::path(
-    get, path = "/groups/{id}/note/history", operation_id = "list_group_note_history", params(Paging),
+    get, path = "/groups/{id}/note/history", operation_id = "list_group_note_history", params(ListParams),
     responses((status = 200, description = "A page of versions", body = List<NoteVersion>)),
 )]
-pub async fn history_of_group(scope: Scope) -> WebResult<Json<List<NoteVersion>>> {
-    history(&scope, &scope.named_group()?.to_string()).await
+pub async fn history_of_group(
+    project: ProjectContext,
+    pager: Pager,
+    Path(Id { id }): Path<Id<Signature>>,
+) -> WebResult<Json<List<NoteVersion>>> {
+    history(&project, &pager, &id.to_string()).await
 }

@@ -10,7 +10,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, Secur
 use utoipa::openapi::{Content, Info, OpenApi, Ref, RefOr, Required, ResponseBuilder};
 use utoipa::{IntoParams, PartialSchema};
 
-use crate::web::ErrorBody;
+use crate::wire::messages::ErrorBody;
 
 pub fn complete(mut document: OpenApi) -> OpenApi {
     document.info = Info::new("Steady", env!("CARGO_PKG_VERSION"));

@@ -6,14 +6,26 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
+use steady_app::routes::Route;
 use steady_core::expectations::quarantine;
 use steady_core::expectations::quarantine::{Action, QuarantineRecord};
-use utoipa::ToSchema;
+use steady_core::project::names::TestNames;
+use steady_core::project::quarantine_places::{place_words, target_at};
+use steady_service::commands::quarantine::{
+    Terms, import_quarantines, impose_quarantine, release_quarantine,
+};
+use steady_service::context::ProjectContext;
+use steady_service::queries::lists::{list_quarantines, quarantine_records};
+use steady_service::queries::names::test_names;
+use utoipa::{IntoParams, ToSchema};
 
-use super::list::{List, Paging};
-use crate::answers::{Scope, Terms, Tests};
+use super::list::{List, ListParams, Pager};
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::{Query, optional};
+use crate::web::form::json;
 use crate::web::middleware::intake::receive;
-use crate::web::{WebError, WebResult, json};
+use crate::web::request::RequestContext;
+use crate::wire::messages::QuarantinesStored;
 use crate::wire::model;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -49,14 +61,18 @@ pub struct QuarantineEvent {
     quarantine: Quarantine,
 }
 
-fn describe(scope: &Scope, tests: &Tests, held: quarantine::Quarantine) -> Quarantine {
+fn describe(
+    project: &ProjectContext,
+    tests: &TestNames,
+    held: quarantine::Quarantine,
+) -> Quarantine {
     Quarantine {
         test: (&tests[held.test]).into(),
-        place: scope.place_words(&held.place),
-        target: scope.target_at(&held.place).map(Into::into),
+        place: place_words(project, &held.place),
+        target: target_at(project, &held.place).map(Into::into),
         since: held.since.to_string(),
         expires: held.expires.to_string(),
-        expired: !held.is_active(scope.now),
+        expired: !held.is_active(project.now),
         reason: held.reason,
         owner: held.owner,
         file: held.file,
@@ -64,40 +80,44 @@ fn describe(scope: &Scope, tests: &Tests, held: quarantine::Quarantine) -> Quara
 }
 
 async fn describe_events(
-    scope: &Scope,
+    project: &ProjectContext,
     events: Vec<QuarantineRecord>,
 ) -> WebResult<Vec<QuarantineEvent>> {
     let tests =
-        scope.tests(Vec::from_iter(events.iter().map(|event| event.quarantine.test))).await?;
+        test_names(project, Vec::from_iter(events.iter().map(|event| event.quarantine.test)))
+            .await?;
     let event = |QuarantineRecord { action, by, at, quarantine }| QuarantineEvent {
         action,
         by,
         at: at.to_string(),
-        quarantine: describe(scope, &tests, quarantine),
+        quarantine: describe(project, &tests, quarantine),
     };
     Ok(events.into_iter().map(event).collect())
 }
 
 /// The quarantines that have not been released, the first to expire first.
 #[utoipa::path(
-    get, path = "/quarantine", operation_id = "list_quarantines", params(Paging),
+    get, path = "/quarantine", operation_id = "list_quarantines", params(ListParams),
     responses((status = 200, description = "A page of them", body = List<Quarantine>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Json<List<Quarantine>>> {
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, scope.quarantines().await?)?;
-    let tests = scope.tests(Vec::from_iter(page.iter().map(|held| held.test))).await?;
-    Ok(next.after(page.into_iter().map(|held| describe(&scope, &tests, held))))
+pub async fn list(project: ProjectContext, pager: Pager) -> WebResult<Json<List<Quarantine>>> {
+    let (page, next) = pager.slice(list_quarantines(&project).await?)?;
+    let tests = test_names(&project, Vec::from_iter(page.iter().map(|held| held.test))).await?;
+    Ok(next.after(page.into_iter().map(|held| describe(&project, &tests, held))))
 }
 
 /// Who did what and when, newest first.
 #[utoipa::path(
-    get, path = "/quarantine/events", operation_id = "list_quarantine_events", params(Paging),
+    get, path = "/quarantine/events", operation_id = "list_quarantine_events", params(ListParams),
     responses((status = 200, description = "A page of them", body = List<QuarantineEvent>)),
 )]
-pub async fn events(scope: Scope) -> WebResult<Json<List<QuarantineEvent>>> {
-    let all = scope.store().quarantine_events(scope.project.id).await?;
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
-    Ok(next.after(describe_events(&scope, page).await?))
+pub async fn events(
+    project: ProjectContext,
+    pager: Pager,
+) -> WebResult<Json<List<QuarantineEvent>>> {
+    let all = quarantine_records(&project).await?;
+    let (page, next) = pager.slice(all)?;
+    Ok(next.after(describe_events(&project, page).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -129,11 +149,20 @@ pub struct QuarantineChanges {
         (status = 200, description = "It was so already", body = QuarantineChanges),
     ),
 )]
-pub async fn impose(scope: Scope, body: Body) -> WebResult<(StatusCode, Json<QuarantineChanges>)> {
+pub async fn impose(
+    project: ProjectContext,
+    here: RequestContext,
+    body: Body,
+) -> WebResult<(StatusCode, Json<QuarantineChanges>)> {
     let NewQuarantine { test, places, reason, owner, expires, by } = json(body).await?;
-    let changes = scope.quarantine(&Terms { test, places, reason, owner, expires }, &by).await?;
+    let changes = impose_quarantine(
+        &project,
+        &Terms { test, places, reason, owner, expires },
+        here.caller.author(&by),
+    )
+    .await?;
     let status = if changes.is_empty() { StatusCode::OK } else { StatusCode::CREATED };
-    Ok((status, Json(QuarantineChanges { events: describe_events(&scope, changes).await? })))
+    Ok((status, Json(QuarantineChanges { events: describe_events(&project, changes).await? })))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -155,51 +184,59 @@ pub struct QuarantineRelease {
     post, path = "/quarantine/release", operation_id = "release", request_body = QuarantineRelease,
     responses((status = 200, description = "Released", body = QuarantineChanges)),
 )]
-pub async fn release(scope: Scope, body: Body) -> WebResult<Json<QuarantineChanges>> {
+pub async fn release(
+    project: ProjectContext,
+    here: RequestContext,
+    body: Body,
+) -> WebResult<Json<QuarantineChanges>> {
     let QuarantineRelease { test, places, reason, by } = json(body).await?;
-    let changes = scope.release(&test, &places, &reason, &by).await?;
-    Ok(Json(QuarantineChanges { events: describe_events(&scope, changes).await? }))
+    let changes =
+        release_quarantine(&project, &test, &places, &reason, here.caller.author(&by)).await?;
+    Ok(Json(QuarantineChanges { events: describe_events(&project, changes).await? }))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct QuarantinesStored {
-    /// In the file, one for each test and place.
-    pub quarantines: usize,
-    pub added: usize,
-    pub changed: usize,
-    pub released: usize,
-    /// The page that shows them.
-    pub url: String,
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ImportParams {
+    /// The file's path, the same on every import
+    #[serde(default, deserialize_with = "optional")]
+    #[param(value_type = String, required = true)]
+    file: Option<String>,
+    /// With the admin token, who asks
+    #[serde(default)]
+    by: String,
 }
 
 /// Makes the quarantines of a file be what it now says. Those that have gone from it are released.
 #[utoipa::path(
     post, path = "/quarantine/import", operation_id = "import_quarantines",
-    params(
-        ("file" = String, Query, description = "The file's path, the same on every import"),
-        ("by" = Option<String>, Query, description = "With the admin token, who asks"),
-    ),
+    params(ImportParams),
     request_body(content = String, content_type = "application/toml"),
     responses((status = 200, description = "Stored", body = QuarantinesStored)),
 )]
-pub async fn import(scope: Scope, body: Body) -> WebResult<Json<QuarantinesStored>> {
+pub async fn import(
+    project: ProjectContext,
+    here: RequestContext,
+    Query(ImportParams { file, by }): Query<ImportParams>,
+    body: Body,
+) -> WebResult<Json<QuarantinesStored>> {
     let body = receive(body, MAX_FILE_BYTES, "").await.map_err(|error| match error.status {
         StatusCode::PAYLOAD_TOO_LARGE => WebError::too_large("the file is over 1 MiB; split it"),
         _ => error,
     })?;
-    let file = scope.here.parsed::<String>("file")?;
+
     let file = file.ok_or_else(|| WebError::bad_request("give the file's path as `file`"))?;
     let text = read_to_string(body).map_err(|error| {
         WebError::bad_request(format!("the file must be TOML in UTF-8: {error}"))
     })?;
     let (quarantines, changes) =
-        scope.import_quarantines(&file, &text, scope.here.text("by")).await?;
+        import_quarantines(&project, &file, &text, here.caller.author(&by)).await?;
     let times = |action| changes.iter().filter(|event| event.action == action).count();
     Ok(Json(QuarantinesStored {
         quarantines,
         added: times(Action::Quarantined),
         changed: times(Action::Changed),
         released: times(Action::Released),
-        url: format!("{}/{}/quarantine", scope.here.origin, scope.project.name),
+        url: here.url(&project.name, Route::Quarantine),
     }))
 }

@@ -6,22 +6,28 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use steady_app::routes::Route;
 use steady_core::model::enums::TokenScope;
 use steady_core::model::ids::ProjectName;
 use steady_core::model::params::Params;
+use steady_service::clock::now;
+use steady_service::commands::submit::submit;
+use steady_service::config::Limits;
+use steady_service::ingest::submission;
+use steady_service::ingest::submission::MAX_NOTES;
+use steady_service::ingest::unpack::{REPORT_BYTES, UnpackError, Unpacked, unpack};
 use steady_store::{Submission, Written};
 use tempfile::SpooledTempFile;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::openapi::RunParameters;
-use crate::config::Limits;
-use crate::submission;
-use crate::submission::MAX_NOTES;
-use crate::unpack::{REPORT_BYTES, UnpackError, Unpacked, unpack};
 use crate::web::auth::pull_uploads;
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::Query;
 use crate::web::middleware::intake::{SMALL_BYTES, Turn, cannot_keep, receive};
-use crate::web::{App, RequestContext, WebError, WebResult, now};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 use crate::wire::model::Counts;
 
 #[derive(Serialize, ToSchema)]
@@ -38,10 +44,17 @@ pub struct Stored {
     pub namesakes: u32,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FileParams {
+    /// The body's name, for messages
+    file: Option<String>,
+}
+
 /// Sends JUnit reports for one run.
 #[utoipa::path(
     post, path = "/reports", operation_id = "send_reports",
-    params(RunParameters, ("file" = Option<String>, Query, description = "The body's name, for messages")),
+    params(RunParameters, FileParams),
     request_body(content = String, content_type = "application/octet-stream", description = "XML, or gzip, zstd, zip or tar of it"),
     responses(
         (status = 201, description = "Stored", body = Stored),
@@ -51,14 +64,15 @@ pub struct Stored {
 pub async fn send(
     State(app): State<App>,
     here: RequestContext,
+    Query(FileParams { file }): Query<FileParams>,
     body: Body,
 ) -> WebResult<(StatusCode, Json<Stored>)> {
     let body = receive(body, app.config.limits.report_bytes, REPORT_BYTES).await?;
     let project = here.project().map_err(WebError::bad_request)?;
-    let params = Params::from_pairs(here.pairs.iter().cloned()).map_err(WebError::bad_request)?;
+    let params = here.run_params()?;
     require_commit(&params)?;
 
-    let (found, _turn) = read(&app, here.get("file").unwrap_or("the body"), body).await?;
+    let (found, _turn) = read(&app, file.as_deref().unwrap_or("the body"), body).await?;
     if found.reports == 0 {
         return Err(WebError::bad_request(
             found.refused[..found.refused.len().min(MAX_NOTES)].join("\n"),
@@ -118,8 +132,9 @@ pub async fn write(
     for Submission { source, .. } in &mut submissions {
         source.senders.insert(sender.clone());
     }
-    let written = app.write(project, submissions).await?;
-    let page = written.commit.as_ref().map(|sha| format!("/commits/{sha}")).unwrap_or_default();
+    let written = submit(app, project, submissions).await?;
+    let page = written.commit.as_ref().map_or(Route::Overview, |sha| Route::Commit { sha });
+    let url = here.url(project, page);
     let status = if written.changed { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, written, format!("{}/{project}{page}", here.origin)))
+    Ok((status, written, url))
 }

@@ -2,12 +2,13 @@
 
 use axum::Json;
 use serde::Serialize;
+use steady_service::context::ProjectContext;
+use steady_service::retention;
+use steady_service::retention::PassSummary;
 use utoipa::ToSchema;
 
 use super::deletion::to_the_end;
-use crate::answers::Scope;
-use crate::retention::{self, PassSummary};
-use crate::web::WebResult;
+use crate::web::error::WebResult;
 
 #[derive(Serialize, ToSchema)]
 pub struct RetentionPass {
@@ -22,8 +23,10 @@ pub struct RetentionPass {
     post, path = "/retention", operation_id = "apply_retention",
     responses((status = 200, description = "The pass is over", body = RetentionPass)),
 )]
-pub async fn apply(Scope { app, project, .. }: Scope) -> WebResult<Json<RetentionPass>> {
-    let pass = async move { retention::pass(&app, &project, project.revision).await };
+pub async fn apply(
+    ProjectContext { service, stored, .. }: ProjectContext,
+) -> WebResult<Json<RetentionPass>> {
+    let pass = async move { Ok(retention::pass(&service, &stored, stored.revision).await?) };
     let PassSummary { days_recorded, runs_deleted, swept } = to_the_end(pass).await?;
     Ok(Json(RetentionPass {
         days_recorded,

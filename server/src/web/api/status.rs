@@ -3,12 +3,17 @@
 use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
+use steady_app::routes::Route;
+use steady_service::analysis::pending;
+use steady_service::clock::now;
 use steady_store::DatabaseSize;
 use utoipa::ToSchema;
 
-use super::list::{List, Paging};
+use super::list::{List, ListParams, Pager};
+use crate::web::error::WebResult;
 use crate::web::middleware::outage;
-use crate::web::{App, RequestContext, WebResult, now};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
@@ -45,7 +50,7 @@ pub async fn ready(State(app): State<App>) -> WebResult<&'static str> {
 /// How much accepted work is still to be done.
 #[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The backlog", body = Status)))]
 pub async fn status(State(app): State<App>) -> WebResult<Json<Status>> {
-    Ok(Json(Status { pending: app.pending().await? }))
+    Ok(Json(Status { pending: pending(&app).await? }))
 }
 
 /// The size of the database, and how fast it grows.
@@ -57,17 +62,17 @@ pub async fn storage(State(app): State<App>) -> WebResult<Json<Storage>> {
 
 /// The projects, by name.
 #[utoipa::path(
-    get, path = "/api/v1/projects", operation_id = "list_projects", params(Paging),
+    get, path = "/api/v1/projects", operation_id = "list_projects", params(ListParams),
     responses((status = 200, description = "A page of projects", body = List<Project>)),
 )]
 pub async fn projects(
     State(app): State<App>,
     here: RequestContext,
+    pager: Pager,
 ) -> WebResult<Json<List<Project>>> {
-    let (page, next) =
-        Paging::of(&here)?.slice(&here, app.readable_projects(&here.caller).await?)?;
+    let (page, next) = pager.slice(app.readable_projects(&here.caller).await?)?;
     Ok(next.after(page.iter().map(|project| Project {
         name: project.name.to_string(),
-        url: format!("{}/{}", here.origin, project.name),
+        url: here.url(&project.name, Route::Overview),
     })))
 }

@@ -2,11 +2,16 @@
 
 use axum::Json;
 use serde::Serialize;
+use steady_core::project::health::{TargetHealth, health_of_targets};
+use steady_service::context::ProjectContext;
+use steady_service::queries::history::health_history;
+use steady_service::queries::targets::target_facts;
 use utoipa::ToSchema;
 
-use super::list::{List, Paging};
-use crate::answers::{Scope, TargetHealth};
-use crate::web::WebResult;
+use super::list::{List, ListParams, Pager};
+use super::params::BranchParams;
+use crate::web::error::WebResult;
+use crate::web::extract::Query;
 use crate::wire::model::{DeviceOrigin, Health, Target};
 
 #[derive(Serialize, ToSchema)]
@@ -35,36 +40,34 @@ pub struct Dark {
 /// Every target, with its health on a branch.
 #[utoipa::path(
     get, path = "/targets", operation_id = "list_targets",
-    params(Paging, ("branch" = Option<String>, Query, description = "Instead of the default branch")),
+    params(ListParams, BranchParams),
     responses((status = 200, description = "A page of targets", body = List<TargetWithHealth>)),
 )]
-pub async fn list(scope: Scope) -> WebResult<Json<List<TargetWithHealth>>> {
-    let branch = scope.asked_branch();
-    let history = scope.health_history(branch).await?;
-    let origins = scope.store().device_origins(scope.project.id).await?;
-    let (page, next) =
-        Paging::of(&scope.here)?.slice(&scope.here, scope.health(&history, branch))?;
+pub async fn list(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+) -> WebResult<Json<List<TargetWithHealth>>> {
+    let branch = branch.name(&project);
+    let history = health_history(&project, branch).await?;
+    let facts = target_facts(&project, branch).await?;
+    let (page, next) = pager.slice(health_of_targets(&project, &history, branch))?;
     Ok(next.after(page.into_iter().map(
-        |TargetHealth { target, health, job_ids, dark, .. }| {
+        |TargetHealth { target, health, job_ids, gaps, .. }| {
             let device = target.known_device();
             TargetWithHealth {
                 target: target.into(),
                 health: Health(health),
-                dark: dark
+                dark: gaps
                     .iter()
-                    .map(|dark| Dark {
-                        kind: dark.how.kind(),
-                        evidence: dark.how.to_string(),
-                        since: dark.since.to_string(),
+                    .map(|gap| Dark {
+                        kind: gap.how.kind(),
+                        evidence: gap.how.to_string(),
+                        since: gap.since.to_string(),
                     })
                     .collect(),
                 emulated: target.emulated,
-                device_origin: job_ids
-                    .iter()
-                    .filter_map(|job| origins.get(job))
-                    .max()
-                    .copied()
-                    .map(DeviceOrigin),
+                device_origin: facts.origin(&job_ids).map(DeviceOrigin),
                 marketing_name: device
                     .clone()
                     .map(|device| device.marketing_name)

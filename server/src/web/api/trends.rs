@@ -3,29 +3,33 @@
 use std::num::NonZeroU32;
 
 use axum::Json;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use steady_core::analysis::calendar::{SUMMARY_DAYS, date};
+use steady_core::digest::Digest;
+use steady_service::context::ProjectContext;
+use steady_service::queries::names::test_by_key;
+use steady_service::queries::trends::open_trends;
 use utoipa::{IntoParams, ToSchema};
 
-use super::analysis::OfBranch;
-use super::list::{List, Paging};
-use crate::answers::{Scope, Trends};
-use crate::web::{WebError, WebResult};
+use super::list::{List, ListParams, Pager};
+use super::params::BranchParams;
+use crate::web::error::WebResult;
+use crate::web::extract::{Id, Path, Query, optional};
 use crate::wire::model::{Target, Test};
 
-#[derive(IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Span {
     /// How many days, up to that of the project's latest run
-    #[param(rename = "days", minimum = 1, default = 731)]
-    _days: Option<u32>,
+    #[serde(default, deserialize_with = "optional")]
+    #[param(value_type = Option<u32>, minimum = 1, default = 731)]
+    days: Option<NonZeroU32>,
 }
 
-async fn asked(scope: &Scope) -> WebResult<Trends<'_>> {
-    let days = scope.here.parsed::<NonZeroU32>("days");
-    let days = days.map_err(|_| WebError::bad_request("days must be a whole number from 1"))?;
-    let branch = scope.asked_branch();
-    scope.trends(branch, days.map_or(SUMMARY_DAYS as u32, NonZeroU32::get)).await
+impl Span {
+    fn days(&self) -> u32 {
+        self.days.map_or(SUMMARY_DAYS as u32, NonZeroU32::get)
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -53,16 +57,21 @@ pub struct JobDay {
 
 /// Each job's summary of each day, oldest first.
 #[utoipa::path(
-    get, path = "/trends/jobs", operation_id = "list_job_days", params(Paging, OfBranch, Span),
+    get, path = "/trends/jobs", operation_id = "list_job_days", params(ListParams, BranchParams, Span),
     responses((status = 200, description = "A page of days", body = List<JobDay>)),
 )]
-pub async fn jobs(scope: Scope) -> WebResult<Json<List<JobDay>>> {
-    let trends = asked(&scope).await?;
+pub async fn jobs(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+    Query(span): Query<Span>,
+) -> WebResult<Json<List<JobDay>>> {
+    let trends = open_trends(&project, branch.name(&project), span.days()).await?;
     let (jobs, mut all) = (trends.jobs().await?, Vec::from_iter(trends.tallies(1).await?));
     all.sort_by_key(|&((day, job), _)| {
         (day, &jobs[job].name, &jobs[job].target, &jobs[job].workflow)
     });
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let (page, next) = pager.slice(all)?;
     Ok(next.after(page.into_iter().map(|((day, job), totals)| JobDay {
         day: date(day),
         job: jobs[job].name.clone(),
@@ -92,12 +101,21 @@ pub struct TestDay {
 /// The days on which a test failed or flaked, oldest first.
 #[utoipa::path(
     get, path = "/trends/tests/{id}", operation_id = "list_test_days",
-    params(("id" = String, Path, description = "The test's id"), Paging, OfBranch, Span),
+    params(ListParams, BranchParams, Span),
     responses((status = 200, description = "A page of days", body = List<TestDay>)),
 )]
-pub async fn test(scope: Scope) -> WebResult<Json<List<TestDay>>> {
-    let all = asked(&scope).await?.of_test(&scope.named_test().await?).await?;
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, Vec::from_iter(all))?;
+pub async fn test(
+    project: ProjectContext,
+    pager: Pager,
+    Path(Id { id }): Path<Id<Digest>>,
+    Query(branch): Query<BranchParams>,
+    Query(span): Query<Span>,
+) -> WebResult<Json<List<TestDay>>> {
+    let all = open_trends(&project, branch.name(&project), span.days())
+        .await?
+        .of_test(&test_by_key(&project, id).await?)
+        .await?;
+    let (page, next) = pager.slice(Vec::from_iter(all))?;
     Ok(next.after(page.into_iter().map(|(day, trouble)| TestDay {
         day: date(day),
         failures: trouble.failures,
@@ -125,14 +143,19 @@ pub struct PastRegression {
 
 /// Regressions, newest first, with those whose runs are gone.
 #[utoipa::path(
-    get, path = "/trends/regressions", operation_id = "list_past_regressions", params(Paging, OfBranch, Span),
+    get, path = "/trends/regressions", operation_id = "list_past_regressions", params(ListParams, BranchParams, Span),
     responses((status = 200, description = "A page of regressions", body = List<PastRegression>)),
 )]
-pub async fn regressions(scope: Scope) -> WebResult<Json<List<PastRegression>>> {
-    let trends = asked(&scope).await?;
+pub async fn regressions(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+    Query(span): Query<Span>,
+) -> WebResult<Json<List<PastRegression>>> {
+    let trends = open_trends(&project, branch.name(&project), span.days()).await?;
     let jobs = trends.jobs().await?;
     let all = trends.regressions(&jobs).await?;
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let (page, next) = pager.slice(all)?;
     Ok(next.after(page.into_iter().map(|past| PastRegression {
         test: past.test().as_ref().map(Into::into),
         job: jobs[past.job].name.clone(),
@@ -161,13 +184,18 @@ pub struct PastBadPeriod {
 
 /// Runners' bad periods, newest first, with those whose runs are gone.
 #[utoipa::path(
-    get, path = "/trends/runners", operation_id = "list_past_bad_periods", params(Paging, Span),
+    get, path = "/trends/runners", operation_id = "list_past_bad_periods", params(ListParams, BranchParams, Span),
     responses((status = 200, description = "A page of bad periods", body = List<PastBadPeriod>)),
 )]
-pub async fn runners(scope: Scope) -> WebResult<Json<List<PastBadPeriod>>> {
-    let trends = asked(&scope).await?;
+pub async fn runners(
+    project: ProjectContext,
+    pager: Pager,
+    Query(branch): Query<BranchParams>,
+    Query(span): Query<Span>,
+) -> WebResult<Json<List<PastBadPeriod>>> {
+    let trends = open_trends(&project, branch.name(&project), span.days()).await?;
     let (jobs, all) = (trends.jobs().await?, trends.bad_periods().await?);
-    let (page, next) = Paging::of(&scope.here)?.slice(&scope.here, all)?;
+    let (page, next) = pager.slice(all)?;
     Ok(next.after(page.into_iter().map(|past| PastBadPeriod {
         runner: past.runner.clone(),
         target: (&jobs[past.job].target).into(),

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use steady_core::model::enums::TokenScope;
 use steady_core::model::ids::ProjectName;
+use steady_service::config::{Config, Reading};
 use steady_store::{Token, Visibility};
 
-use super::Reading;
 use super::workflow::Workflow;
-use crate::config::Config;
 use crate::forge::Repository;
 
 #[derive(Clone, Debug, Default)]

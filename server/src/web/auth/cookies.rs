@@ -1,10 +1,11 @@
 //! The cookies: unreadable by scripts, kept from other sites' forms, and for Steady's path alone.
 
 use axum::http::{HeaderMap, HeaderName, header};
-use axum_extra::headers::{self, HeaderMapExt};
+use axum_extra::headers;
+use axum_extra::headers::HeaderMapExt;
 use url::Url;
 
-use crate::web::RequestContext;
+use crate::web::request::RequestContext;
 
 pub type SetCookie = (HeaderName, String);
 

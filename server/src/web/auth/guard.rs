@@ -12,12 +12,16 @@ use axum_extra::headers::authorization::Bearer;
 use axum_extra::headers::{Authorization, HeaderMapExt};
 use steady_core::model::enums::TokenScope;
 use steady_core::model::ids::ProjectName;
+use steady_service::config::Reading;
 
 use super::caller::{Audience, Caller, Identity};
 use super::routes::Need;
-use super::{Reading, csrf, oidc, routes, sessions, tokens};
+use super::{csrf, oidc, routes, sessions, tokens};
 use crate::web::connections::clients::Client;
-use crate::web::{App, RequestContext, WebError, WebResult, discard};
+use crate::web::error::{WebError, WebResult};
+use crate::web::middleware::intake::discard;
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 /// The one answer for a project that does not exist and for one that the caller may not read.
 pub fn no_project(name: &ProjectName) -> WebError {

@@ -14,23 +14,13 @@ pub mod sessions;
 mod tokens;
 mod workflow;
 
+use steady_service::config::Reading;
 use steady_store::Store;
 use subtle::ConstantTimeEq;
 
 pub use caller::Caller;
 pub use guard::{guard, no_project};
-pub use oidc::OidcConfig;
-
-use crate::config::Config;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Reading {
-    /// Anyone who can reach the server may read, except the projects of private repositories
-    Public,
-    /// Reading needs a token, or signing in
-    Private,
-}
+pub use oidc::check_config;
 
 #[derive(Default)]
 pub struct Access {
@@ -71,10 +61,4 @@ impl Access {
     fn is_admin(&self, hash: &str) -> bool {
         hash.as_bytes().ct_eq(self.admin_hash.as_bytes()).into()
     }
-}
-
-/// Finds the settings that could let nobody in.
-pub fn check_config(config: &Config) -> anyhow::Result<()> {
-    config.sign_in.iter().try_for_each(oauth::SignInConfig::check)?;
-    oidc::check_config(config)
 }

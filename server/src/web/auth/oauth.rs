@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
 use axum::http::{StatusCode, header};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -13,37 +12,17 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use steady_core::model::enums::{Forge, TokenScope};
 use steady_core::text::{clean_name, shorten};
-use url::Url;
+use steady_service::config::{Config, SignInConfig, variable};
 
 use super::caller::User;
-use crate::config::Config;
-use crate::forge::{Repository, variable};
+use crate::forge::Repository;
 use crate::http_client;
-use crate::web::{App, RequestContext, WebError, WebResult};
+use crate::web::error::{WebError, WebResult};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const REPOSITORIES_AT_ONCE: usize = 8;
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SignInConfig {
-    forge: Forge,
-    forge_url: Option<Url>,
-    client_id: String,
-    client_secret_env: String,
-    /// The OAuth scopes to ask for, instead of the least that the forge needs.
-    scope: Option<String>,
-    /// How long the forge's word on a user is taken.
-    #[serde(default = "five_minutes")]
-    pub recheck_seconds: u32,
-    /// For a forge on which every account is a colleague's.
-    #[serde(default)]
-    trust_every_account: bool,
-}
-
-fn five_minutes() -> u32 {
-    300
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct ForgeTokens {
@@ -51,8 +30,12 @@ pub struct ForgeTokens {
     refresh_token: Option<String>,
 }
 
-pub fn configured(app: &App) -> WebResult<&SignInConfig> {
-    app.config.sign_in.as_ref().ok_or_else(|| {
+/// The forge that people sign in through.
+#[derive(Clone, Copy)]
+pub struct SignIn<'a>(pub &'a SignInConfig);
+
+pub fn configured(app: &App) -> WebResult<SignIn<'_>> {
+    app.config.sign_in.as_ref().map(SignIn).ok_or_else(|| {
         WebError::not_found("sign-in through a forge is not set up; add [sign_in] to steady.toml")
     })
 }
@@ -65,20 +48,9 @@ fn encode(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
-impl SignInConfig {
-    pub(super) fn check(&self) -> anyhow::Result<()> {
-        match &self.forge_url {
-            None => ensure!(self.forge == Forge::Github, "sign_in with Gitea needs a forge_url"),
-            Some(url) => ensure!(
-                matches!(url.scheme(), "http" | "https"),
-                "the forge_url of sign_in must start with http:// or https://"
-            ),
-        }
-        Ok(())
-    }
-
+impl SignIn<'_> {
     fn home(&self) -> Repository {
-        Repository::at(self.forge, self.forge_url.as_ref(), String::new())
+        Repository::at(self.0.forge, self.0.forge_url.as_ref(), String::new())
     }
 
     pub(super) fn site(&self) -> String {
@@ -90,8 +62,8 @@ impl SignInConfig {
     }
 
     fn client_secret(&self) -> WebResult<String> {
-        variable(&self.client_secret_env).ok_or_else(|| {
-            let name = &self.client_secret_env;
+        variable(&self.0.client_secret_env).ok_or_else(|| {
+            let name = &self.0.client_secret_env;
             WebError::unavailable(format!("the variable {name} is not set; set it and start again"))
         })
     }
@@ -105,12 +77,12 @@ impl SignInConfig {
     ) -> WebResult<String> {
         self.client_secret()?;
         // A GitHub App's permissions are its own, and it takes no scopes.
-        let least = if self.forge == Forge::Gitea { "read:user read:repository" } else { "" };
+        let least = if self.0.forge == Forge::Gitea { "read:user read:repository" } else { "" };
         let query = encode(&[
             ("response_type", "code"),
-            ("client_id", &self.client_id),
+            ("client_id", &self.0.client_id),
             ("redirect_uri", &callback(here)),
-            ("scope", self.scope.as_deref().unwrap_or(least)),
+            ("scope", self.0.scope.as_deref().unwrap_or(least)),
             ("state", state),
             ("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(verifier))),
             ("code_challenge_method", "S256"),
@@ -135,7 +107,7 @@ impl SignInConfig {
 
     async fn exchange(&self, grant: &[(&str, &str)]) -> WebResult<ForgeTokens> {
         let secret = self.client_secret()?;
-        let own = [("client_id", &*self.client_id), ("client_secret", &*secret)];
+        let own = [("client_id", &*self.0.client_id), ("client_secret", &*secret)];
         let request = (client()?.post(format!("{}/login/oauth/access_token", self.site())))
             .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(encode(&[grant, &own].concat()));
@@ -238,7 +210,7 @@ impl SignInConfig {
         if ["triage", "push", "maintain", "admin"].into_iter().any(may) {
             return Some(TokenScope::Triage);
         }
-        (may("pull") && (is_closed || self.trust_every_account)).then_some(TokenScope::Read)
+        (may("pull") && (is_closed || self.0.trust_every_account)).then_some(TokenScope::Read)
     }
 }
 

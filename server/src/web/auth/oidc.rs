@@ -13,30 +13,24 @@ use serde_json::Value;
 use steady_core::model::enums::Forge;
 use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
+use steady_service::clock::now;
+use steady_service::config::{Config, ProjectConfig};
+use steady_service::locking::lock;
 use url::Url;
 
 use super::caller::Identity;
 use super::workflow::{Claims, Workflow};
-use crate::config::{Config, ProjectConfig};
-use crate::forge::{Repository, without_credentials};
+use crate::forge::Repository;
 use crate::http_client;
-use crate::locking::lock;
-use crate::web::{App, WebError, WebResult, now};
+use crate::http_client::without_credentials;
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 const GITHUB_ISSUER: &str = "https://token.actions.githubusercontent.com";
 const CLOCKS_DIFFER_BY_SECONDS: i64 = 60;
 const KEYS_KEPT_FOR: Duration = Duration::from_secs(3600);
 /// Anyone can send an unknown key's id, and must not make us flood the issuer.
 const BETWEEN_FETCHES: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OidcConfig {
-    /// A name can pass to a stranger when its repository is renamed or deleted; an id cannot.
-    repository_id: u64,
-    issuer: Option<Url>,
-    audience: Option<Url>,
-}
 
 /// Whose identities a project takes.
 struct Trust<'a> {

@@ -5,10 +5,11 @@ use steady_core::model::commit::Commit;
 use steady_core::model::ids::ProjectName;
 use steady_core::model::params::Params;
 use steady_core::model::run::TAGS;
+use steady_service::analysis;
 use steady_store::Submission;
 
-use crate::judging;
-use crate::web::{App, WebError, WebResult};
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 fn forbidden(why: &str) -> WebError {
     WebError::new(StatusCode::FORBIDDEN, format!("this token uploads only to pulls, and {why}"))
@@ -32,7 +33,7 @@ pub async fn confine(
         let Some(known) = app.store.commit(project.id, sha).await? else { continue };
         let mut tracked = app.store.branches_of(known.id).await?;
         if !tracked.is_empty() {
-            let settings = judging::settings(app, &project).await?;
+            let settings = analysis::settings(app, &project).await?;
             if tracked.contains(&settings.default_branch) {
                 return Err(forbidden(&format!(
                     "{} is on the default branch; give the pull's head as `commit`",

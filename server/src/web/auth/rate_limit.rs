@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use steady_service::config::Config;
+use steady_service::locking::lock;
 
 use super::caller::Identity;
-use crate::config::Config;
-use crate::locking::lock;
-use crate::web::WebError;
+use crate::web::error::WebError;
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// Several times what a server can take, so that only a limit that someone chose is ever met.

@@ -1,9 +1,8 @@
 //! What each route asks of its caller. A route that is not named here asks the most.
 
 use axum::http::Method;
+use steady_app::routes::FORMS;
 use steady_core::model::enums::TokenScope;
-
-use crate::web::FORMS;
 
 const PROJECT: &str = "/{owner}/{name}";
 

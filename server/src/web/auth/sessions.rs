@@ -8,12 +8,15 @@ use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use steady_core::model::enums::TokenScope;
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
+use steady_service::clock::now;
 
 use super::caller::{Identity, User};
 use super::cookies::{SESSION, SetCookie};
-use super::oauth::{ForgeTokens, SignInConfig};
+use super::oauth::{ForgeTokens, SignIn};
 use super::{oauth, secrets, tokens};
-use crate::web::{App, RequestContext, WebError, WebResult, now};
+use crate::web::error::{WebError, WebResult};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 const LIFETIME_MS: i64 = 7 * DAY_MS;
 /// How long others leave a session to the request that asks the forge, in case its server dies.
@@ -51,7 +54,7 @@ impl Session {
 }
 
 impl ForgeSession {
-    async fn ask(&mut self, app: &App, forge: &SignInConfig) -> WebResult<()> {
+    async fn ask(&mut self, app: &App, forge: SignIn<'_>) -> WebResult<()> {
         let checked_at = now();
         let User { login, grants } = forge.user(&app.config, &mut self.tokens).await?;
         self.login = login;
@@ -132,9 +135,10 @@ async fn current(app: &App, cookie: &str) -> WebResult<Option<Identity>> {
             Some(Session::Token(token)) => return tokens::identify(app, &token).await.map(Some),
             Some(Session::Forge(session)) => session,
         };
-        let forge = app.config.sign_in.as_ref().filter(|forge| forge.site() == session.site);
+        let forge =
+            app.config.sign_in.as_ref().map(SignIn).filter(|forge| forge.site() == session.site);
         let forge = forge.ok_or_else(|| WebError::unauthorized("sign-in has moved"))?;
-        let due_at = session.checked_at.plus_ms(1000 * i64::from(forge.recheck_seconds));
+        let due_at = session.checked_at.plus_ms(1000 * i64::from(forge.0.recheck_seconds));
         if now() < due_at || session.checked_at != *outdated.get_or_insert(session.checked_at) {
             return Ok(Some(session.identity()));
         }

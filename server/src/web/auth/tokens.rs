@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use steady_core::model::time::{MINUTE_MS, Time};
+use steady_service::clock::now;
+use steady_service::locking::lock;
 use steady_store::Token;
 
 use super::caller::Identity;
 use super::secrets;
-use crate::locking::lock;
-use crate::web::{App, WebError, WebResult, now};
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 /// How long a revoked token may still work.
 const TRUSTED_FOR: Duration = Duration::from_secs(2);

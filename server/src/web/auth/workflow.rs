@@ -5,10 +5,12 @@ use serde::Deserialize;
 use steady_core::model::ids::{ProjectName, Sha};
 use steady_core::model::params::Params;
 use steady_core::model::run::TAGS;
+use steady_service::clock::now;
 use steady_store::{Store, Submission, Visibility};
 
 use super::pull_uploads;
-use crate::web::{App, WebError, WebResult, now};
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 /// These run the commit that the identity names. `pull_request_target`, `workflow_run` and the
 /// like name the default branch, whoever's code or reports they handle.

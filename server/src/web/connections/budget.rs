@@ -4,9 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use steady_service::locking::lock;
 use tokio::sync::Notify;
-
-use crate::locking::lock;
 
 #[derive(Clone)]
 pub struct Budget {

@@ -7,10 +7,10 @@ use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
+use steady_service::locking::lock;
 use tokio::sync::Notify;
 
 use super::budget::{Budget, Share};
-use crate::locking::lock;
 
 /// For the replies whose clients have stopped reading.
 const MAX_UNREAD_BYTES: usize = 32 << 20;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use axum::http::Uri;
 use axum::serve::Listener;
 use hyper::Request;
 use hyper::body::Incoming;
@@ -19,11 +20,13 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use steady_service::config::Config;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::{App, prefix, router};
+use super::router;
+use super::state::App;
 use clients::{Budgets, Client};
 use timeouts::{Socket, TimedBody};
 
@@ -85,7 +88,7 @@ async fn converse(
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
         request.extensions_mut().insert(client.clone());
-        prefix::strip(&app.config, request.uri_mut());
+        strip_prefix(&app.config, request.uri_mut());
         router.call(request.map(|body| TimedBody::new(body, silence)))
     });
     let connection = http1::Builder::new()
@@ -101,4 +104,17 @@ async fn converse(
         _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;
+}
+
+/// Takes the path of `public_url` off an address. One without it stays as it is, since
+/// a proxy may have taken it off.
+fn strip_prefix(config: &Config, uri: &mut Uri) {
+    let below = uri.path().strip_prefix(config.prefix()).filter(|_| !config.prefix().is_empty());
+    let Some(below) = below.filter(|below| below.is_empty() || below.starts_with('/')) else {
+        return;
+    };
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    if let Ok(stripped) = format!("/{}{query}", below.get(1..).unwrap_or_default()).parse() {
+        *uri = stripped;
+    }
 }

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use axum_extra::headers::{ETag, HeaderMapExt, IfNoneMatch};
 use steady_core::digest::Digest;
 
-use crate::web::{WebError, WebResult};
+use crate::web::error::{WebError, WebResult};
 
 /// The tag is the body's hash, since an answer can change with time alone. It is weak, since the
 /// body may yet be compressed.

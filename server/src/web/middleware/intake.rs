@@ -6,22 +6,24 @@
 
 use std::io::{Seek, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
+use steady_service::config::Limits;
+use steady_service::ingest::unpack::too_large;
 use tempfile::SpooledTempFile;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::task::block_in_place;
 
-use crate::config::Limits;
-use crate::unpack::too_large;
 use crate::web::auth::Caller;
 use crate::web::connections::budget::Budget;
-use crate::web::{App, WebError, WebResult, discard};
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 /// A body up to this size stays in memory, and if it unpacks to no more it needs no turn.
 pub const SMALL_BYTES: u64 = 256 << 10;
@@ -153,4 +155,11 @@ pub async fn receive(body: Body, limit: u64, setting: &str) -> WebResult<Spooled
         discard(chunks).await;
     }
     received
+}
+
+/// Reads on for a moment before a refusal: closing on a sender that is still writing makes it see
+/// a broken connection instead of the answer.
+pub async fn discard(mut chunks: BodyDataStream) {
+    let to_the_end = async { while let Some(Ok(_)) = chunks.next().await {} };
+    let _ = tokio::time::timeout(Duration::from_secs(1), to_the_end).await;
 }

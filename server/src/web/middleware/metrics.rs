@@ -2,6 +2,7 @@
 //! so they name no project and cannot grow without bound.
 
 use std::net::SocketAddr;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use axum::extract::{ConnectInfo, MatchedPath, Request, State};
@@ -9,15 +10,17 @@ use axum::http::header;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
+use steady_service::clock::now;
 
 use super::outage;
-use crate::web::{App, WebError, WebResult, now};
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 pub const REQUEST_LOG: &str = "steady::requests";
 const SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
@@ -27,7 +30,7 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub struct Metrics {
     requests: Family<Labels<3>, Counter>,
     seconds: Family<Labels<1>, Histogram>,
-    pub results: Counter,
+
     pub connections: Gauge,
 }
 
@@ -36,7 +39,7 @@ impl Default for Metrics {
         Self {
             requests: Family::default(),
             seconds: Family::new_with_constructor(|| Histogram::new(SECONDS)),
-            results: Counter::default(),
+
             connections: Gauge::default(),
         }
     }
@@ -71,12 +74,13 @@ pub async fn observe(
     responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")),
 )]
 pub async fn show(State(app): State<App>) -> WebResult<impl IntoResponse> {
-    let Metrics { requests, seconds, results, connections } = &app.metrics;
+    let Metrics { requests, seconds, connections } = &app.metrics;
     let mut registry = Registry::with_prefix("steady");
     registry.register("build", "The binary", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     registry.register("http_requests", "Requests answered", requests.clone());
     registry.register("http_request_duration_seconds", "Time to answer", seconds.clone());
-    registry.register("results", "Results in the writes that changed something", results.clone());
+    let results = ConstCounter::new(app.results_written.load(Ordering::Relaxed));
+    registry.register("results", "Results in the writes that changed something", results);
     registry.register("connections", "Open connections", connections.clone());
 
     let pending = outage::pending_unless_away(&app).await.ok();

@@ -6,8 +6,11 @@ use std::time::Duration;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
+use steady_service::analysis::pending;
 
-use crate::web::{App, WebError, WebResult, discard};
+use super::intake::discard;
+use crate::web::error::{WebError, WebResult};
+use crate::web::state::App;
 
 /// Less than a load balancer or Prometheus waits.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -53,7 +56,7 @@ pub async fn refuse(State(app): State<App>, request: Request, next: Next) -> Web
 pub async fn pending_unless_away(app: &App) -> WebResult<u64> {
     let ask = async {
         check(app).await?;
-        app.pending().await
+        Ok(pending(app).await?)
     };
     let silent = |_| WebError::unavailable("the database does not answer; try again shortly");
     tokio::time::timeout(PROBE_TIMEOUT, ask).await.map_err(silent)?

@@ -13,7 +13,9 @@ use axum::response::Response;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::web::{App, RequestContext, WebError, WebResult};
+use crate::web::error::{WebError, WebResult};
+use crate::web::request::RequestContext;
+use crate::web::state::App;
 
 const MIN_TURNS: usize = 4;
 /// Fewer than the store has connections.

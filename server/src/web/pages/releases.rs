@@ -1,97 +1,98 @@
-//! `releases`: whether each tracked branch and tag can ship, and the way to compare any two.
+//! The pages of releases, nightlies and comparisons.
 
-use steady_app::{Body, Content, Control, Heading, Link, Panel, Section, Tab, Table, spans};
-use steady_core::model::commit::Commit;
+use std::collections::BTreeSet;
+
+use axum::response::Redirect;
+use steady_app::context::PageContext;
+use steady_app::links::compare_path;
+use steady_app::pages::compare;
+use steady_app::pages::compare::{ComparePage, ComparePageProps};
+use steady_app::pages::nightlies::{
+    MAX_CHANGES, NightliesPage, NightliesPageProps, NightlyChanges,
+};
+use steady_app::pages::releases::{ReleasesPage, ReleasesPageProps};
+use steady_core::analysis::calendar::start_of;
+use steady_core::model::time::Time;
+use steady_core::project::comparison::{Difference, NIGHTLY, nightly_name, summarise_differences};
+use steady_core::verdict::changes::Change;
+use steady_service::context::ProjectContext;
+use steady_service::queries::comparison::{comparison_sides, differences, name_differences};
+use steady_service::queries::history::commits_of;
+use steady_service::queries::nightlies::scheduled_builds;
+use steady_service::queries::releases::list_releases;
 
 use super::PageResult;
-use super::frame::{branch_name, capitalised, commit_title, dotted};
-use crate::answers::Scope;
-use crate::web::WebResult;
+use super::context::{PageRequest, render};
+use crate::web::error::{WebError, WebResult};
+use crate::web::extract::{After, Path, Query, RangePath};
 
-const MAX_ROWS: usize = 20;
-
-/// `branch` is whose runs count; `against` is what to offer a comparison with.
-async fn row(
-    scope: &Scope,
-    name: &str,
-    commit: Commit,
-    branch: Option<&str>,
-    against: Option<&str>,
-) -> WebResult<Vec<Content>> {
-    let mut entry = scope.with_runs(vec![commit], branch).await?.0.remove(0);
-    entry.runs.retain(|run| run.history().is_some());
-    let (assessment, commit) = (scope.assess(&entry), &entry.commit);
-    let page = match branch {
-        Some(branch) => scope.path_with("", &[("branch", branch)]),
-        None => scope.commit_path(commit),
-    };
-    let compare = against.map(|other| {
-        spans![Link::new(format!("Since {other}"), scope.compare_path(other, commit.sha.as_str()))]
-    });
-    Ok(vec![
-        Content::Status(assessment.readiness.into(), capitalised(assessment.readiness.as_str())),
-        Content::Name(
-            Link::new(branch_name(name), page),
-            dotted([commit.sha.short(), &steady_core::text::shorten(&commit_title(commit), 80)]),
-        ),
-        Content::Sentence(assessment.reason),
-        Content::Spans(compare.unwrap_or_default()),
-        Content::Figure(scope.ago(commit.time())),
-    ])
+pub async fn list(PageRequest { project, cx }: PageRequest) -> PageResult {
+    let releases = &list_releases(&project).await?;
+    render(ReleasesPage(ReleasesPageProps { cx: &cx, releases }))
 }
 
-pub async fn page(scope: Scope) -> PageResult {
-    let mut tags = Vec::new();
-    for (name, sha) in scope.store().tags(scope.project.id).await? {
-        let commit = scope.store().commit(scope.project.id, &sha).await?;
-        tags.extend(
-            commit.filter(|commit| commit.first_run_at.is_some()).map(|commit| (name, commit)),
-        );
-    }
-    tags.sort_by(|a, b| (b.1.order(), &b.0).cmp(&(a.1.order(), &a.0)));
-    let before = |commit: &Commit| {
-        tags.iter().find(|(_, tagged)| tagged.order() < commit.order()).map(|(name, _)| &**name)
-    };
-
-    let mut tracked: Vec<&str> = scope
-        .branches
-        .iter()
-        .map(|branch| &*branch.name)
-        .filter(|name| scope.analysis.settings.tracks(name))
-        .collect();
-    tracked.sort_by_key(|name| *name != scope.default_branch);
-    let (mut branch_rows, mut tag_rows) = (Vec::new(), Vec::new());
-    for name in tracked.into_iter().take(MAX_ROWS) {
-        if let Some(tip) = scope.tip(name).await? {
-            let against =
-                before(&tip).or(Some(&*scope.default_branch).filter(|default| *default != name));
-            branch_rows.push(row(&scope, name, tip, Some(name), against).await?);
+/// Where the form on the releases page leads.
+pub async fn to_comparison(PageRequest { cx, .. }: PageRequest) -> WebResult<Redirect> {
+    match (cx.param("from"), cx.param("to")) {
+        ("", _) => {
+            Err(WebError::bad_request("say which commit, tag, branch or nightly to compare from"))
         }
+        (from, "") => Ok(Redirect::to(&compare_path(&cx, from, &cx.default_branch))),
+        (from, to) => Ok(Redirect::to(&compare_path(&cx, from, to))),
     }
-    for (name, commit) in tags.iter().take(MAX_ROWS) {
-        tag_rows.push(row(&scope, name, commit.clone(), None, before(commit)).await?);
-    }
-    let table = |subject: &str, rows: Vec<Vec<Content>>| {
-        Body::Table(Table::new(&["Verdict", subject, "Why", "Compare", "Committed"], rows))
+}
+
+pub async fn compare(
+    PageRequest { project, cx }: PageRequest,
+    Path(RangePath { range }): Path<RangePath>,
+    Query(after): Query<After<u32>>,
+) -> PageResult {
+    let (from, to) = &comparison_sides(&project, &range, cx.branch()).await?;
+    let all = &differences(&project, &from.runs, &to.runs).await?;
+    let jobs = cx.chosen_jobs();
+    let change = cx.param("change");
+    let is_wanted = |found: &Difference| {
+        found.is_telling()
+            && jobs.contains(&found.job)
+            && (change.is_empty() || found.change.as_str() == change)
     };
-    let sections = vec![
-        Panel::new("Tracked branches", table("Branch", branch_rows))
-            .when_empty("No tracked branch has runs yet.")
-            .footer("Track more with branches = [\"release/*\"] in steady.toml.", Vec::new()),
-        Panel::new("Tags", table("Tag", tag_rows))
-            .when_empty("No tag is on a commit with runs. Tags come from a connected forge."),
-    ];
-    let heading = Heading {
-        title: "Releases".into(),
-        below: spans![
-            "Can it ship? Compare any two commits, tags, branches or nightlies (nightly-2026-12-18)."
-        ],
-        controls: vec![Control::Query {
-            action: scope.path("/compare"),
-            fields: vec![("from", "From"), ("to", "To")],
-            submit: "Compare",
-        }],
-        ..Heading::default()
+    let page = &after.paging(compare::ROWS).cut(all.iter().copied().filter(is_wanted).collect());
+    let named = &name_differences(&project, page.items.clone()).await?;
+    render(ComparePage(ComparePageProps { cx: &cx, from, to, all, page, named }))
+}
+
+pub async fn nightlies(PageRequest { project, cx }: PageRequest) -> PageResult {
+    let builds = &scheduled_builds(&project, cx.branch(), cx.chosen_window().start()).await?;
+    let commits =
+        &commits_of(&project, &Vec::from_iter(builds.iter().map(|build| &build[0]))).await?;
+    let days: BTreeSet<i64> = builds.iter().map(|build| build[0].at.day()).collect();
+    let earlier_days = &Vec::from_iter(days.into_iter().rev().skip(1).map(start_of));
+    let chosen = earlier_days.iter().find(|&&day| nightly_name(day) == cx.param("since"));
+    let changes = match chosen.or(earlier_days.first()) {
+        Some(&since) => Some(changes_since(&project, &cx, since).await?),
+        None => None,
     };
-    scope.page(Tab::Releases, heading, sections.into_iter().map(Section::Full).collect(), None)
+    render(NightliesPage(NightliesPageProps { cx: &cx, builds, commits, earlier_days, changes }))
+}
+
+async fn changes_since(
+    project: &ProjectContext,
+    cx: &PageContext,
+    since: Time,
+) -> WebResult<NightlyChanges> {
+    let (from, to) =
+        comparison_sides(project, &format!("{}...{NIGHTLY}", nightly_name(since)), cx.branch())
+            .await?;
+    let mut all = differences(project, &from.runs, &to.runs).await?;
+    let jobs = cx.chosen_jobs();
+    all.retain(|found| jobs.contains(&found.job));
+    let summary = summarise_differences(&all);
+    all.retain(|found| found.is_telling() && found.change != Change::StillFailing);
+    all.truncate(MAX_CHANGES);
+    Ok(NightlyChanges {
+        since,
+        summary,
+        range: [from.name, to.name],
+        shown: name_differences(project, all).await?,
+    })
 }

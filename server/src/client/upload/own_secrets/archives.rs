@@ -1,9 +1,10 @@
 //! Changes the files inside an archive, at any depth that the server unpacks.
 
-use std::io::{self, Cursor, Read};
+use std::io;
+use std::io::{Cursor, Read};
 
-use crate::config::Limits;
-use crate::unpack::{GZIP, MAX_LAYERS, ZSTD, is_tar};
+use steady_service::config::Limits;
+use steady_service::ingest::unpack::{GZIP, MAX_LAYERS, ZSTD, is_tar};
 
 /// Gives a file's new bytes, or `None` to leave it.
 type Change<'a> = &'a dyn Fn(&[u8]) -> Option<Vec<u8>>;

@@ -1,0 +1,209 @@
+//! `durations`: slowdowns, the whole suite's time, and the slowest jobs and tests.
+
+use std::collections::{BTreeMap, HashMap};
+
+use leptos::prelude::*;
+use steady_core::model::dates::day;
+use steady_core::model::run::Run;
+use steady_core::model::target::{Target, on_targets};
+use steady_core::project::durations::{SlowTest, TestAcrossTargets, Timed, slowest};
+use steady_core::project::history::run_times;
+use steady_core::project::names::TestNames;
+use steady_core::project::paging::Page;
+use steady_core::project::timeline::Timeline;
+use steady_core::stats::Spread;
+use steady_core::text::format::{capitalised, count, duration, number};
+use steady_core::text::shorten;
+
+use crate::components::chart::{ChartStyle, Series, Unit};
+use crate::components::inline::{Link, spans};
+use crate::components::panel::{ChartPanel, Halves, Panel};
+use crate::components::sparklines::TrendColour;
+use crate::components::table::Table;
+use crate::context::PageContext;
+use crate::layout::Layout;
+use crate::links::{commit_link, job_key, page_links, target_link, target_tags, test_label};
+use crate::parts::charts::{chart_over, duration_chart};
+use crate::parts::menus::{BranchMenu, TargetMenu, TextFilter, WindowChoice};
+use crate::routes::Route;
+use crate::wording::{on_branch, setup_sentence, test_name, when};
+
+pub const ROWS: usize = 12;
+
+const MAX_LINES: usize = 5;
+
+#[component]
+pub fn DurationsPage<'a>(
+    cx: &'a PageContext,
+    runs: &'a [Run],
+    timeline: &'a Timeline,
+    slowdowns: &'a Page<SlowTest<'a>>,
+    /// The slowest first.
+    tests: &'a [Timed<'a>],
+    across: &'a TestAcrossTargets<'a>,
+    /// Of `slowdowns` and `tests`.
+    names: &'a TestNames,
+) -> AnyView {
+    let jobs = slowest(run_times(runs).map(|(run, seconds)| (None, run, seconds)));
+    let chart = |timed: Option<&Timed<'_>>, otherwise: &str| {
+        let title = timed.map_or(otherwise.into(), |timed| {
+            let job = &cx.jobs[timed.job];
+            let name = timed.test.map_or(&*job.name, |test| test_name(&names[test]));
+            shorten(name, 50) + &on_targets([&job.target])
+        });
+        let chart = duration_chart(cx, timeline, timed.map_or(&[], |timed| &timed.seconds));
+        let note = capitalised(timeline.pace());
+        view! { <ChartPanel title note when_empty="No duration is known in this time." chart/> }
+    };
+    let chosen = cx.chosen_job();
+    let job_chart =
+        chart(jobs.iter().find(|timed| Some(timed.job) == chosen).or(jobs.first()), "Slowest job");
+    let test_chart = chart(tests.first(), "Slowest test");
+    let jobs_note = format!(
+        "{} of {} · a sharded job counts each shard as a run · choose one to chart it",
+        jobs.len().min(ROWS),
+        count(jobs.len(), "job")
+    );
+    let tests_note = "Chosen from each job's latest runs, each in the job where it is slowest";
+    let below = spans![format!(
+        "The median and the 95th percentile (p95) over {} days{}.",
+        cx.chosen_window().days,
+        on_branch(cx)
+    )];
+    let controls = view! { <BranchMenu cx or_all=true/><TargetMenu cx/><WindowChoice cx/> };
+    view! {
+        <Layout cx tab=Route::Durations title="Durations" below controls json="slowdowns">
+            <Slowdowns cx page=slowdowns names/>
+            <Halves><WholeSuite cx timeline runs/><AcrossTargets cx across/></Halves>
+            <Halves>{job_chart}{test_chart}</Halves>
+            <Panel title="Slowest jobs" note=jobs_note when_empty="No run has a duration in this time.">
+                <Slowest cx subject="Job" rows=&jobs timeline names/>
+            </Panel>
+            <Panel title="Slowest tests" note=tests_note when_empty="No report gives durations in this time.">
+                <Slowest cx subject="Test" rows=tests timeline names/>
+            </Panel>
+        </Layout>
+    }.into_any()
+}
+
+#[component]
+fn Slowest<'a>(
+    cx: &'a PageContext,
+    subject: &'static str,
+    rows: &'a [Timed<'a>],
+    timeline: &'a Timeline,
+    names: &'a TestNames,
+) -> Option<AnyView> {
+    Table::of(&rows[..rows.len().min(ROWS)])
+        .name(subject, |timed| {
+            let job = &cx.jobs[timed.job];
+            match timed.test {
+                Some(test) => test_label(cx, &names[test]),
+                None => {
+                    Link::new(&job.name, cx.with("job", Some(&job_key(job)))).above(&job.workflow)
+                }
+            }
+        })
+        .tags("Target", |timed| target_tags(cx, [timed.job]))
+        .figure("Median", |timed| duration(timed.spread.median))
+        .figure("p95", |timed| duration(timed.spread.p95))
+        .figure("Runs", |timed| number(timed.seconds.len()))
+        .trend("Median over time", TrendColour::Neutral, |timed| {
+            let spreads = timeline.spreads(timed.seconds.iter().copied());
+            spreads.into_iter().map(|spread| spread.map_or(0.0, |spread| spread.median)).collect()
+        })
+        .into_render()
+}
+
+#[component]
+fn Slowdowns<'a>(
+    cx: &'a PageContext,
+    page: &'a Page<SlowTest<'a>>,
+    names: &'a TestNames,
+) -> AnyView {
+    let analysis = &cx.analysis;
+    let table = Table::of(&page.items)
+        .name("Test", |slow| test_label(cx, &names[slow.found.test]))
+        .tags("Target", |slow| target_tags(cx, [slow.lane.job]))
+        .figure("Before", |slow| duration(slow.found.seconds_before))
+        .figure("After", |slow| duration(slow.found.seconds_after))
+        .figure("Ratio", |slow| {
+            format!("{:.1}×", slow.found.seconds_after / slow.found.seconds_before)
+        })
+        .spans("First slow commit", |slow| {
+            let runs = analysis
+                .index_of(slow.last_fast.run())
+                .zip(analysis.index_of(slow.first_slow.run()));
+            let changes = setup_sentence(
+                runs.into_iter().flat_map(|(before, after)| analysis.setup_changes(before, after)),
+            );
+            let recovery = when(slow.found.recovered, " Fast again since.");
+            spans![
+                commit_link(cx, &slow.first_slow.commit),
+                format!(", {}.{changes}{recovery}", day(slow.first_slow.run().at))
+            ]
+        });
+    let note = format!("{} in 30 days, by the time they add", number(page.total));
+    let when_empty = "No test has become slower. It takes 18 passes in a job to tell.";
+    view! { <Panel title="Slowdowns" note when_empty links=page_links(cx, page)>{table}</Panel> }
+        .into_any()
+}
+
+/// A slowdown of every test at once shows only here.
+#[component]
+fn WholeSuite<'a>(cx: &'a PageContext, timeline: &'a Timeline, runs: &'a [Run]) -> AnyView {
+    let mut targets = BTreeMap::<&Target, Vec<(&Run, f64)>>::new();
+    for (run, seconds) in run_times(runs).filter(|(run, _)| run.tests_run() > 0) {
+        targets.entry(cx.target_of(run)).or_default().push((run, seconds));
+    }
+    let line = |(target, runs): (&Target, Vec<(&Run, f64)>)| {
+        let total = |runs: Vec<(&Run, f64)>| {
+            let mut parts = HashMap::<_, Vec<f64>>::new();
+            runs.iter().for_each(|&(run, seconds)| {
+                parts.entry((run.job, run.shard, run.is_scheduled())).or_default().push(seconds)
+            });
+            // A nightly runs more, so it counts only where nothing else does.
+            let has_pushes = parts.keys().any(|&(.., nightly)| !nightly);
+            let medians = parts
+                .into_iter()
+                .filter(|((.., nightly), _)| *nightly != has_pushes)
+                .filter_map(|(_, seconds)| Spread::of(seconds));
+            (!runs.is_empty()).then(|| medians.map(|spread| spread.median).sum())
+        };
+        Series {
+            name: target.title(),
+            values: timeline
+                .split(runs.into_iter().map(|timed| (timed.0, timed)))
+                .into_iter()
+                .map(total)
+                .collect(),
+        }
+    };
+    let mut lines: Vec<Series> = targets.into_iter().map(line).collect();
+    let latest = |line: &Series| line.values.iter().flatten().last().copied().unwrap_or(0.0);
+    lines.sort_by(|a, b| latest(b).total_cmp(&latest(a)));
+    let which = when(lines.len() > MAX_LINES, format!(", on the {MAX_LINES} slowest targets"));
+    lines.truncate(MAX_LINES);
+    let chart = chart_over(timeline, ChartStyle::Lines, Unit::Seconds, lines);
+    let note = format!("The sum of its jobs' medians {}{which}", timeline.pace());
+    let when_empty = "No run with tests has a duration in this time.";
+    view! { <ChartPanel title="The whole suite" note when_empty chart/> }.into_any()
+}
+
+#[component]
+fn AcrossTargets<'a>(cx: &'a PageContext, across: &'a TestAcrossTargets<'a>) -> AnyView {
+    let spreads = &across.spreads;
+    let fastest = spreads.last().map_or(1.0, |(_, spread)| spread.median.max(0.001));
+    let table = Table::of(&spreads[..spreads.len().min(ROWS)])
+        .name("Target", |(target, _)| target_link(cx, target).above(""))
+        .figure("Median", |(_, spread)| duration(spread.median))
+        .figure("p95", |(_, spread)| duration(spread.p95))
+        .figure("Against the fastest", |(_, spread)| {
+            format!("{:.1}×", spread.median.max(0.001) / fastest)
+        });
+    let name = across.test.as_ref().map_or("One test".into(), |test| shorten(test_name(test), 40));
+    let controls = view! { <TextFilter cx label="Another test"/> };
+    let when_empty = "No such test has passed with a duration in this time.";
+    view! { <Panel title=format!("{name} across targets") controls when_empty>{table}</Panel> }
+        .into_any()
+}

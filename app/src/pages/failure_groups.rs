@@ -1,0 +1,185 @@
+//! `failures` and `failures/{id}`: one signature across tests, targets and commits as one item.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use leptos::prelude::*;
+use steady_core::model::dates::{day, moment};
+use steady_core::model::ids::{JobId, TestId};
+use steady_core::model::note::TriageNote;
+use steady_core::model::target::on_targets;
+use steady_core::parse::junit::FailureText;
+use steady_core::project::failure_groups::{FailureGroup, GroupList, MAX_TEXTS_SEARCHED};
+use steady_core::project::names::TestNames;
+use steady_core::project::paging::Page;
+use steady_core::text::format::{count, dotted, number};
+use steady_core::text::markdown::code;
+use steady_core::text::shorten;
+
+use crate::components::controls::Button;
+use crate::components::facts::Facts;
+use crate::components::inline::{Link, spans};
+use crate::components::items::Items;
+use crate::components::panel::{ChartPanel, MainAndSide, Panel, Stack};
+use crate::components::sparklines::TrendColour;
+use crate::components::table::{Status, Table};
+use crate::context::PageContext;
+use crate::layout::Layout;
+use crate::links::{commit_link, group_path, page_links, target_tags, test_label};
+use crate::parts::charts::{per_day, runs_per_day};
+use crate::parts::failures::{LatestFailures, WHOLE_TEXT_BYTES, failure_item};
+use crate::parts::menus::{TargetMenu, TextFilter, WindowChoice};
+use crate::parts::status_icons::outcome;
+use crate::parts::triage::{NotePanels, new_issue_link, note_facts};
+use crate::routes::{FormRoute, Route};
+use crate::wording::{ago, when};
+
+pub const ROWS: usize = 30;
+
+fn title(text: Option<&FailureText>) -> String {
+    let headline = text.and_then(FailureText::headline);
+    shorten(headline.as_deref().unwrap_or("Failures with no text"), 140)
+}
+
+/// The outcome of most of a group's failures, where each run's first speaks for its others.
+fn usual_outcome(cx: &PageContext, group: &FailureGroup<'_>) -> Status {
+    let mut times = BTreeMap::<_, usize>::new();
+    for of_one_run in group.by_run() {
+        *times.entry(outcome(cx, of_one_run[0])).or_default() += of_one_run.len();
+    }
+    times
+        .into_iter()
+        .min_by_key(|&(_, times)| Reverse(times))
+        .map_or(Status::plain(""), |((mark, words), _)| Status::new(mark, words))
+}
+
+#[component]
+pub fn FailureGroupsPage<'a>(cx: &'a PageContext, list: &'a GroupList<'a>) -> AnyView {
+    let GroupList { page, texts, tests, notes } = list;
+    let window = cx.analysed_window();
+    let table = Table::of(&page.items)
+        .name("Latest message", |group| {
+            let latest = group.latest().result;
+            let who = match group.test_count() {
+                1 => shorten(&tests[latest.test].name, 80),
+                many => count(many, "test"),
+            };
+            let note =
+                notes.get(&group.signature.to_string()).and_then(|note| note.note.as_deref());
+            Link::new(title(texts.get(&latest.text)), group_path(cx, group.signature))
+                .above(dotted([who, shorten(note.unwrap_or_default(), 80)]))
+        })
+        .status("Mostly", |group| usual_outcome(cx, group))
+        .tags("Targets", |group| target_tags(cx, group.jobs()))
+        .figure("Runs", |group| number(group.runs()))
+        .figure("Commits", |group| number(group.commits()))
+        .trend(&format!("Last {} days", window.days), TrendColour::Neutral, |group| {
+            per_day(window, group.by_run().map(|run| run[0].indexed.run().at))
+        })
+        .figure("Last seen", |group| ago(cx, group.latest().indexed.run().at));
+    let is_search = !cx.param("q").is_empty();
+    let searched = format!(
+        " The search reads the newest {} distinct texts, and one of every group.",
+        number(MAX_TEXTS_SEARCHED)
+    );
+    let footnote = format!(
+        "{} of {}.{}",
+        page.items.len(),
+        count(page.total, "group"),
+        when(is_search, searched)
+    );
+    let when_empty = if is_search {
+        "No failure's message, trace or output holds this text."
+    } else {
+        "No test failed in this time."
+    };
+    let below = spans![
+        "Failures with the same message, once numbers, addresses and temporary paths are ignored."
+    ];
+    let controls = view! {
+        <TextFilter cx label="Search failure text"/>
+        <TargetMenu cx/>
+        <WindowChoice cx analysed=true/>
+    };
+    view! {
+        <Layout cx tab=Route::FailureGroups title="Failure groups" below controls json="groups">
+            <Panel when_empty footnote links=page_links(cx, page)>{table}</Panel>
+        </Layout>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn FailureGroupPage<'a>(
+    cx: &'a PageContext,
+    group: &'a FailureGroup<'a>,
+    /// Of its latest failure.
+    text: Option<&'a FailureText>,
+    members: &'a Page<(TestId, Vec<JobId>)>,
+    tests: &'a TestNames,
+    notes: &'a [TriageNote],
+) -> AnyView {
+    let latest = group.latest();
+    let last_seen = latest.indexed.run().at;
+    let places = on_targets(group.jobs().into_iter().map(|job| &cx.jobs[job].target));
+    let extent = format!(
+        "{} in {}, on {}",
+        count(members.total, "test"),
+        count(group.runs(), "run"),
+        count(group.commits(), "commit")
+    );
+    let mut evidence =
+        vec![format!("{extent}, from {} to {}", day(group.first_seen()), day(last_seen))];
+    evidence.extend(
+        places.strip_prefix(" on ").map(|places| format!("Targets: {}", code(places, 200))),
+    );
+    evidence.extend(members.items.iter().take(5).map(|(test, jobs)| {
+        format!("{}: {}", code(&tests[*test].name, 120), count(jobs.len(), "failure"))
+    }));
+    let title = title(text);
+    let issue =
+        new_issue_link(cx, Route::FailureGroup { id: group.signature }, &title, &evidence, text);
+
+    let (mark, _) = outcome(cx, latest);
+    let detail = spans![
+        "On ",
+        commit_link(cx, &latest.indexed.commit),
+        on_targets([cx.target_of(latest.indexed.run())])
+    ];
+    let example = failure_item(mark, text, detail, WHOLE_TEXT_BYTES);
+    let runs = Vec::from_iter(group.by_run().map(|run| run[0]));
+    let indexes = Vec::from_iter(
+        runs.iter().filter_map(|failure| cx.analysis.index_of(failure.indexed.run())),
+    );
+    let table = Table::of(&members.items)
+        .name("Test", |(test, _)| test_label(cx, &tests[*test]))
+        .tags("Targets", |(_, jobs)| target_tags(cx, jobs.iter().copied()))
+        .figure("Failures", |(_, jobs)| number(jobs.len()));
+    let mut facts = vec![
+        ("First seen", spans![moment(group.first_seen())]),
+        ("Last seen", spans![moment(last_seen)]),
+    ];
+    facts.extend(note_facts(notes));
+    let form = FormRoute::GroupNote { id: &group.signature.to_string() };
+    let above = spans![Link::new("Failure groups", cx.href(Route::FailureGroups))];
+    let below = spans![format!("{extent}{places}.")];
+    let controls = view! { <Button link=issue/> };
+    view! {
+        <Layout cx tab=Route::FailureGroups title above below controls json="groups">
+            <MainAndSide>
+                <Stack>
+                    <Panel title="Latest text"><Items items=vec![example]/></Panel>
+                    <ChartPanel title="Runs per day" chart=runs_per_day(cx, &indexes, cx.analysed_window())/>
+                    <Panel title="Tests" note=number(members.total) links=page_links(cx, members)>
+                        {table}
+                    </Panel>
+                </Stack>
+                <Stack>
+                    <Panel title="About"><Facts facts/></Panel>
+                    <LatestFailures cx title="Latest runs" newest_first=&runs/>
+                    <NotePanels cx form history=notes/>
+                </Stack>
+            </MainAndSide>
+        </Layout>
+    }.into_any()
+}

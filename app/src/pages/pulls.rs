@@ -1,0 +1,120 @@
+//! `pulls` and `pulls/{number}`
+
+use leptos::prelude::*;
+use steady_core::model::enums::Readiness;
+use steady_core::project::commit_report::CommitReport;
+use steady_core::project::coverage::base_of;
+use steady_core::project::history::PullRuns;
+use steady_core::project::paging::Paging;
+use steady_core::project::readiness::{AssessedPull, assess};
+use steady_core::text::format::{count, dotted};
+
+use crate::components::controls::{Button, Segments};
+use crate::components::inline::{Link, spans};
+use crate::components::panel::Panel;
+use crate::components::table::Table;
+use crate::context::PageContext;
+use crate::layout::Layout;
+use crate::links::{commit_link, commit_path, forge_link, page_links};
+use crate::parts::commit_report::CommitEvidence;
+use crate::parts::menus::{TargetMenu, ValueMenu, choices};
+use crate::parts::pulls::{PullsTable, author_and_state, pull_title};
+use crate::parts::status_icons::readiness_status;
+use crate::routes::Route;
+use crate::wording::{ago, when};
+
+pub const ROWS: usize = 40;
+pub const PUSHES: usize = 10;
+
+#[component]
+pub fn PullsPage<'a>(
+    cx: &'a PageContext,
+    /// Those that fit the filters, in order.
+    ranked: Vec<AssessedPull>,
+    paging: Paging,
+    /// The author of each pull that was looked at.
+    authors: &'a [Option<String>],
+    /// No more pulls than this are looked at.
+    limit: usize,
+) -> AnyView {
+    let counts = Readiness::ALL.iter().filter_map(|&readiness| {
+        let pulls = ranked.iter().filter(|pull| pull.assessment.readiness == readiness).count();
+        (pulls > 0).then(|| format!("{pulls} {readiness}"))
+    });
+    let below =
+        spans![dotted(["By the verdict on the newest push".to_owned()].into_iter().chain(counts))];
+    let page = paging.cut(ranked);
+    let on_target =
+        when(!cx.param("target").is_empty(), " Each has not passed in full on the chosen target.");
+    let newest =
+        when(authors.len() == limit, format!(" Only the newest {limit} pulls are looked at."));
+    let footnote =
+        format!("{} of {}.{on_target}{newest}", page.items.len(), count(page.total, "pull"));
+    let when_empty = if authors.is_empty() {
+        "There is no pull here. Pulls come from a connected forge, or from runs that name one."
+    } else {
+        "No pull matches these filters."
+    };
+    let links = page_links(cx, &page);
+    let verdicts = Readiness::ALL.iter().map(|readiness| readiness.as_str()).collect();
+    let authors = authors.iter().filter_map(Option::as_deref).collect();
+    let controls = view! {
+        <ValueMenu cx label="Verdict" name="verdict" values=verdicts/>
+        <ValueMenu cx label="Author" name="author" values=authors/>
+        <TargetMenu cx/>
+        <Segments choices=choices(cx, "state", &[("", "Open"), ("all", "All")])/>
+    };
+    view! {
+        <Layout cx tab=Route::Pulls title="Pulls" below controls json="pulls">
+            <Panel when_empty footnote links><PullsTable cx pulls=&page.items/></Panel>
+        </Layout>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn PullPage<'a>(
+    cx: &'a PageContext,
+    found: &'a PullRuns,
+    report: &'a CommitReport<'a>,
+) -> AnyView {
+    let number = found.pull.number;
+    let earlier = Vec::from_iter(found.earlier.iter().map(|push| (push, assess(cx, push))));
+    let table = Table::of(&earlier)
+        .name("Commit", |(push, assessment)| {
+            let link = Link::new(
+                push.commit.sha.short(),
+                format!("{}?pr={number}", commit_path(cx, &push.commit)),
+            );
+            let age = push.last_activity().map(|at| ago(cx, at)).unwrap_or_default();
+            link.mono().above(dotted([&age, &assessment.reason]))
+        })
+        .status("Verdict", |(_, assessment)| readiness_status(assessment.readiness));
+    let beside = (!earlier.is_empty())
+        .then(|| view! { <Panel title="Earlier pushes">{table}</Panel> }.into_any());
+    let runs = &found.head.runs;
+    let route = [
+        runs.iter().find_map(|run| run.branch.clone()),
+        found.pull.base_branch.as_ref().map(|base| format!("into {base}")),
+    ];
+    let route = route.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let fork = if runs.iter().any(|run| run.fork) { "from a fork" } else { "" };
+    let mut below = spans![
+        dotted([&author_and_state(found), &route, fork, "head "]),
+        commit_link(cx, &found.head.commit)
+    ];
+    below.extend(match base_of(cx, runs) {
+        Some(base) => spans![" · compared with base ", commit_link(cx, base)],
+        None => spans![" · no run of its base is known"],
+    });
+    let above = spans![Link::new("Pulls", cx.href(Route::Pulls))];
+    let controls =
+        view! { <Button link=forge_link(cx, |repository| repository.pull_url(number))/> };
+    let json = format!("pulls/{number}");
+    view! {
+        <Layout cx tab=Route::Pulls title=pull_title(found) above below controls json>
+            <CommitEvidence cx report beside/>
+        </Layout>
+    }
+    .into_any()
+}

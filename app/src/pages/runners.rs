@@ -1,0 +1,200 @@
+//! `runners` and `runner`: each host, card or pool against its peers.
+
+use leptos::prelude::*;
+use steady_core::analysis::{RunIdx, Runner, Trust};
+use steady_core::model::dates::moment;
+use steady_core::model::enums::RunnerState;
+use steady_core::model::run::Run;
+use steady_core::project::concerns::runner_evidence;
+use steady_core::project::history::run_times;
+use steady_core::project::paging::Paging;
+use steady_core::project::timeline::Timeline;
+use steady_core::stats::Rate;
+use steady_core::text::format::{count, dotted, list, percent};
+use steady_core::text::{first_line, shorten};
+
+use crate::components::banner::{Banner, Figure, Figures};
+use crate::components::chart::{ChartStyle, Series, Unit};
+use crate::components::glyph::Mark;
+use crate::components::inline::{Link, spans};
+use crate::components::panel::{ChartPanel, Halves, Panel};
+use crate::components::table::Table;
+use crate::context::PageContext;
+use crate::layout::Layout;
+use crate::links::{commit_path, page_links, target_link};
+use crate::parts::charts::{chart_over, duration_chart};
+use crate::parts::menus::TargetMenu;
+use crate::parts::runners::{DIRTY, RunnersPanel, dirty_rate, drivers, runner_kind};
+use crate::routes::Route;
+use crate::wording::{median_duration, of_runs, when};
+
+pub const ROWS: usize = 60;
+pub const MAX_EVIDENCE: usize = 15;
+
+/// With fewer runs on its target, no runner can stand out.
+const MIN_RUNS_TO_JUDGE: u64 = 13;
+
+#[component]
+pub fn RunnersPage<'a>(
+    cx: &'a PageContext,
+    mut runners: Vec<&'a Runner>,
+    paging: Paging,
+) -> AnyView {
+    let bad = Vec::from_iter(
+        runners
+            .iter()
+            .filter(|runner| runner.state() == RunnerState::Bad)
+            .map(|runner| &runner.target),
+    );
+    runners.sort_by_cached_key(|runner| (!bad.contains(&&runner.target), runner.target.order()));
+    let page = paging.cut(runners);
+    let below = spans![format!(
+        "{} in 30 days, by target · {} bad",
+        count(page.total, "runner"),
+        bad.len()
+    )];
+    let controls = view! { <TargetMenu cx/> };
+    view! {
+        <Layout cx tab=Route::Runners title="Runners" below controls json="runners">
+            <RunnersPanel cx runners=&page.items by_target=true links=page_links(cx, &page)/>
+        </Layout>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn RunnerPage<'a>(
+    cx: &'a PageContext,
+    runner: &'a Runner,
+    /// The other runners of its target.
+    peers: &'a [&'a Runner],
+    timeline: &'a Timeline,
+    /// Its latest dirty runs, each with the headline of a failure in it.
+    dirty: &'a [(RunIdx, Option<String>)],
+) -> AnyView {
+    let name = &runner.name;
+    let (mark, headline) = match (runner.state(), runner.bad_periods.is_empty()) {
+        (RunnerState::Bad, false) => {
+            (Mark::Infra, format!("{name} is bad: the machine fails, not the code"))
+        }
+        (_, false) => (Mark::Tick, format!("{name} was bad, and has run clean since")),
+        _ if runner.peers.total + dirty_rate(runner).total < MIN_RUNS_TO_JUDGE => {
+            (Mark::NotRun, "There are too few runs on this target to judge its runners".into())
+        }
+        _ => (Mark::Tick, format!("{name} has had no bad period")),
+    };
+    let detail =
+        runner.bad_periods.last().map_or(Vec::new(), |period| spans![runner_evidence(period)]);
+    let newest_first = Vec::from_iter(runner.bad_periods.iter().rev());
+    let table = Table::of(&newest_first)
+        .brief("From", |period| moment(period.from))
+        .brief("Until", |period| period.until.map_or("Now".into(), moment))
+        .sentence("Evidence", |period| runner_evidence(period));
+    let periods =
+        (!newest_first.is_empty()).then(|| view! { <Panel title="Bad periods">{table}</Panel> });
+    let above = spans![
+        Link::new("Runners", cx.href(Route::Runners)),
+        " / ",
+        target_link(cx, &runner.target)
+    ];
+    let below = spans![dotted([runner_kind(runner), runner.target.description()])];
+    view! {
+        <Layout cx tab=Route::Runners title=name above below json="runners">
+            <Banner mark headline detail/>
+            <AgainstPeers cx runner peers/>
+            <Evidence cx dirty/>
+            <Charts cx runner peers timeline/>
+            {periods}
+        </Layout>
+    }
+    .into_any()
+}
+
+fn times_of<'a>(cx: &'a PageContext, runners: &[&Runner]) -> Vec<(&'a Run, f64)> {
+    run_times(runners.iter().flat_map(|runner| &runner.runs).map(|&run| cx.analysis.run(run)))
+        .collect()
+}
+
+#[component]
+fn AgainstPeers<'a>(cx: &'a PageContext, runner: &'a Runner, peers: &'a [&'a Runner]) -> AnyView {
+    let own = dirty_rate(runner);
+    let run_time =
+        |runners| median_duration(times_of(cx, runners).into_iter().map(|(_, seconds)| seconds));
+    let own_time = run_time(std::slice::from_ref(&runner));
+    let peers_time = run_time(peers).map(|time| format!("{time} on its peers")).unwrap_or_default();
+    let mut drivers = drivers(cx, runner);
+    let driver = drivers.pop();
+    let earlier = when(!drivers.is_empty(), format!("Earlier {}", list(&drivers)));
+    view! {
+        <Figures>
+            <Figure label="Dirty runs" value=own.share().map(percent) note=of_runs(own)/>
+            <Figure label="On its peers" value=runner.peers.share().map(percent) note=of_runs(runner.peers)/>
+            <Figure label="Median run time" value=own_time note=peers_time/>
+            <Figure label="Driver" value=driver note=earlier/>
+        </Figures>
+    }.into_any()
+}
+
+#[component]
+fn Charts<'a>(
+    cx: &'a PageContext,
+    runner: &'a Runner,
+    peers: &'a [&'a Runner],
+    timeline: &'a Timeline,
+) -> AnyView {
+    let line = |name: &str, runners: &[&Runner]| {
+        let runs = runners.iter().flat_map(|runner| {
+            runner
+                .runs
+                .iter()
+                .map(|run| (cx.analysis.run(*run), runner.dirty.binary_search(run).is_ok()))
+        });
+        Series {
+            name: name.into(),
+            values: timeline.split(runs).into_iter().map(|dirty| Rate::of(dirty).share()).collect(),
+        }
+    };
+    let dirty = chart_over(
+        timeline,
+        ChartStyle::Lines,
+        Unit::Share,
+        vec![line("This one", &[runner]), line("Its peers", peers)],
+    );
+    let times = duration_chart(cx, timeline, &times_of(cx, &[runner]));
+    view! {
+        <Halves>
+            <ChartPanel title="Dirty runs" note=format!("Share {}", timeline.pace()) chart=dirty/>
+            <ChartPanel title="Run time" note=format!("Median {}", timeline.pace()) chart=times/>
+        </Halves>
+    }
+    .into_any()
+}
+
+#[component]
+fn Evidence<'a>(cx: &'a PageContext, dirty: &'a [(RunIdx, Option<String>)]) -> AnyView {
+    let analysis = &cx.analysis;
+    let table = Table::of(dirty)
+        .name("Run", |&(run, _)| {
+            let commit = &analysis.runs()[run].commit;
+            Link::new(&analysis.run(run).name, commit_path(cx, commit)).above(commit.sha.short())
+        })
+        .brief("What happened", |&(run, _)| {
+            let summary = &analysis.runs()[run].summary;
+            let failures = summary.failed_results.len();
+            match analysis.trust(run) {
+                _ if summary.shows_a_machine_fault() => "An error that is the machine's".into(),
+                Trust::Void => format!("{} failed here only", count(failures, "test")),
+                _ if failures == 0 => "Failed here, then passed on another runner".into(),
+                _ => format!("{}, some seen on no other runner", count(failures, "failure")),
+            }
+        })
+        .sentence("For example", |(run, headline)| {
+            let from_log = analysis.run(*run).diagnosis.as_ref().map(|found| &*found.lines);
+            shorten(first_line(headline.as_deref().or(from_log).unwrap_or_default()), 160)
+        })
+        .figure("When", |&(run, _)| moment(analysis.run(run).at));
+    let when_empty = "None of its runs is dirty.";
+    view! {
+        <Panel title="Evidence" note="Its latest dirty runs" when_empty footnote=DIRTY>{table}</Panel>
+    }.into_any()
+}

@@ -1,0 +1,343 @@
+//! `targets/{id}`: is this target healthy, and what fails only here?
+
+use std::collections::{HashMap, HashSet};
+
+use leptos::prelude::*;
+use steady_core::analysis::Runner;
+use steady_core::model::dates::day;
+use steady_core::model::enums::{Cause, Health, RunState, Verdict};
+use steady_core::model::ids::{JobId, RunId};
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
+use steady_core::project::concerns::runner_evidence;
+use steady_core::project::health::TargetHealth;
+use steady_core::project::history::{History, run_times};
+use steady_core::project::only_here::{LocalFailure, OnlyHere};
+use steady_core::project::run_failures::FailureList;
+use steady_core::project::target_facts::{PASS_RATE_DAYS, TargetFacts, flake_rates, flaked_runs};
+use steady_core::project::timeline::Timeline;
+use steady_core::stats::{Rate, Spread};
+use steady_core::text::format::{capitalised, count, dotted, duration, number, percent};
+
+use crate::components::banner::{Banner, Figure, Figures};
+use crate::components::chart::{ChartStyle, Series, Unit};
+use crate::components::controls::Button;
+use crate::components::glyph::Mark;
+use crate::components::inline::{Link, spans};
+use crate::components::items::{Item, Items};
+use crate::components::panel::{ChartPanel, Halves, Panel};
+use crate::components::table::Table;
+use crate::context::PageContext;
+use crate::layout::Layout;
+use crate::links::{commit_link, commit_path, job_link, runner_link, test_label};
+use crate::parts::charts::{chart_over, duration_chart};
+use crate::parts::failures::FailuresPanel;
+use crate::parts::menus::{BranchMenu, CompareWith, WindowChoice};
+use crate::parts::runners::RunnersPanel;
+use crate::parts::status_icons::{per_commit, run_strip, test_strip};
+use crate::parts::targets::{device_origin, family, finding};
+use crate::routes::Route;
+use crate::wording::{ago, branch_name, median_duration, of_runs, on_branch, share, when};
+
+pub const COMMITS: u32 = 40;
+pub const MAX_TESTS: usize = 30;
+
+const MAX_RUNNERS: usize = 10;
+
+#[component]
+pub fn TargetPage<'a>(
+    cx: &'a PageContext,
+    target: &'a TargetHealth<'a>,
+    /// The commits that its health rests on.
+    latest: &'a History,
+    recent: &'a History,
+    /// Its runs in the chosen window.
+    runs: &'a [Run],
+    timeline: &'a Timeline,
+    facts: &'a TargetFacts,
+    disabled_tests: usize,
+    failures: &'a FailureList<'a>,
+    runners: &'a [&'a Runner],
+    only_here: &'a OnlyHere<'a>,
+) -> AnyView {
+    let id = target.target.id();
+    let flaked = &flaked_runs(cx, cx.tracked_branch());
+    let all_runners = Link::new(
+        format!("All {}", runners.len()),
+        cx.href_with(Route::Runners, &[("target", &id)]),
+    );
+    let links = Vec::from_iter((runners.len() > MAX_RUNNERS).then_some(all_runners));
+    let runners = &runners[..runners.len().min(MAX_RUNNERS)];
+    let above = spans![Link::new("Targets", cx.href_with(Route::Targets, &[]))];
+    let below = spans![dotted([
+        target.target.description(),
+        format!("health on {}", branch_name(cx.branch()))
+    ])];
+    let controls = view! { <CompareWith cx own=&id/><BranchMenu cx/><WindowChoice cx/> };
+    view! {
+        <Layout cx tab=Route::Targets title=target.target.title() above below controls json="targets">
+            <TargetVerdict cx history=latest target/>
+            <Totals cx target runs facts flaked disabled_tests/>
+            <Gaps cx target/>
+            <FailuresPanel cx title="Failing now" list=failures/>
+            <RunnersPanel cx title="Runners" runners links/>
+            <FailsOnlyHere cx history=recent target only_here/>
+            <Charts cx timeline runs flaked/>
+            <JobsPanel cx history=recent target runs/>
+        </Layout>
+    }.into_any()
+}
+
+#[component]
+fn TargetVerdict<'a>(
+    cx: &'a PageContext,
+    history: &'a History,
+    target: &'a TargetHealth<'a>,
+) -> AnyView {
+    let (title, finding) = (target.target.title(), finding(cx, target));
+    let failures = cx.analysis.failures_by_cause(target.runs());
+    let is_proved =
+        failures.iter().any(|failure| matches!(failure.cause(), Cause::New | Cause::BrokenOnBase));
+    let headline = match target.health {
+        Health::Failing if is_proved => {
+            format!("{title} has {finding}: it is the code, not a machine")
+        }
+        Health::Failing => format!(
+            "{title} has {finding}; it is too early to say whether the code or a machine is at fault"
+        ),
+        Health::RunnerFault => format!("{title} has a machine at fault, not the code"),
+        Health::Untested if !target.gaps.is_empty() => {
+            format!("{title} {}", target.gaps[0].how.headline())
+        }
+        Health::Flaky => format!("{title} is passing, with {finding}"),
+        health => format!("{title} is {health}. {finding}."),
+    };
+    let is_failing = target.health == Health::Failing;
+    let decisive =
+        target.runs().filter(|run| run.is_failing() == is_failing).max_by_key(|run| run.at);
+    let decisive = decisive.and_then(|run| Some((run, history.commit(run.commit)?)));
+    let mut link = None;
+    let detail = match (target.bad_runners.first(), decisive) {
+        (Some(runner), _) => {
+            let evidence = runner.bad_periods.last().map(runner_evidence).unwrap_or_default();
+            spans![
+                when(is_failing, "Besides, "),
+                runner_link(cx, runner),
+                format!(" is bad: {evidence}")
+            ]
+        }
+        (None, Some((run, commit))) => {
+            link = is_failing.then(|| Link::new("See the failures", commit_path(cx, commit)));
+            spans![
+                format!("The job “{}” last ran on ", cx.jobs[run.job].name),
+                commit_link(cx, commit),
+                format!(", {}.", ago(cx, run.at))
+            ]
+        }
+        (None, None) => Vec::new(),
+    };
+    view! { <Banner mark=target.health headline detail><Button link primary=true/></Banner> }
+        .into_any()
+}
+
+#[component]
+fn Totals<'a>(
+    cx: &'a PageContext,
+    target: &'a TargetHealth<'a>,
+    runs: &'a [Run],
+    facts: &'a TargetFacts,
+    flaked: &'a HashSet<RunId>,
+    disabled_tests: usize,
+) -> AnyView {
+    let id = target.target.id();
+    let pass_rate = facts.pass_rate(&target.job_ids);
+    let flake_rate = flake_rates(cx, cx.branch(), flaked).remove(target.target).unwrap_or_default();
+    let run_time = Spread::of(run_times(runs).map(|(_, seconds)| seconds));
+    let p95 = run_time.map(|spread| format!("95th percentile {}", duration(spread.p95)));
+    let failing: u32 = target.runs().map(Run::open_failures).sum();
+    view! {
+        <Figures>
+            <Figure
+                label=format!("Runs passing, {PASS_RATE_DAYS} days")
+                value=pass_rate.share().map(percent)
+                note=of_runs(pass_rate)
+            />
+            <Figure
+                label=format!("Runs with a flake, {PASS_RATE_DAYS} days")
+                value=flake_rate.share().map(percent)
+                note=count(target.flaky, "flaky test")
+                href=cx.href_with(Route::Flaky, &[("target", &id)])
+            />
+            <Figure
+                label=format!("Median run time, {} days", cx.chosen_window().days)
+                value=run_time.map(|spread| duration(spread.median))
+                note=p95.unwrap_or_default()
+            />
+            <Figure
+                label="Tests run"
+                value=number(target.tests_run())
+                note=format!("{} failing, in each job's latest result", number(failing))
+            />
+            <Figure
+                label="Tests disabled here"
+                value=number(disabled_tests)
+                note="By imported lists"
+                href=cx.href_with(Route::Expectations, &[("target", &id)])
+            />
+            <Figure
+                label="Device"
+                value=device_origin(facts, target).map(String::from)
+                note=family(target.target)
+            />
+        </Figures>
+    }
+    .into_any()
+}
+
+#[component]
+fn Gaps<'a>(cx: &'a PageContext, target: &'a TargetHealth<'a>) -> Option<AnyView> {
+    let items = target.gaps.iter().map(|gap| {
+        let indexed = &cx.analysis.runs()[gap.run];
+        let detail = spans![format!("{} See ", gap.how), commit_link(cx, &indexed.commit), "."];
+        let title = Link::plain(format!("{} {}", target.target.title(), gap.how.headline()));
+        Item {
+            aside: format!("Since {}", day(gap.since)),
+            ..Item::new(Mark::NotRun, title, detail)
+        }
+    });
+    let items = items.collect();
+    (!target.gaps.is_empty())
+        .then(|| view! { <Panel title="Going dark"><Items items/></Panel> }.into_any())
+}
+
+#[component]
+fn Charts<'a>(
+    cx: &'a PageContext,
+    timeline: &'a Timeline,
+    runs: &'a [Run],
+    flaked: &'a HashSet<RunId>,
+) -> AnyView {
+    let decided = || runs.iter().filter(|run| run.is_decided());
+    let share = |name: &str, rate: &dyn Fn(&Run) -> Rate| {
+        let steps = timeline.split(decided().map(|run| (run, rate(run))));
+        Series {
+            name: name.into(),
+            values: steps
+                .into_iter()
+                .map(|rates| rates.into_iter().sum::<Rate>().share())
+                .collect(),
+        }
+    };
+    let shares = vec![
+        share("Runs pass", &|run| Rate::of([run.state == RunState::Passed])),
+        share("Tests pass", &|run| Rate {
+            count: u64::from(run.tests_run() - run.counts.failed),
+            total: run.tests_run().into(),
+        }),
+        share("Runs flake", &|run| Rate::of([flaked.contains(&run.id)])),
+    ];
+    // Each job and shard counts once a step, with its largest run.
+    let size = |name: &str, of: fn(&Run) -> u32| {
+        let total = |runs: Vec<&Run>| {
+            let mut parts = HashMap::<_, u32>::new();
+            for run in runs {
+                let most = parts.entry((run.job, run.shard)).or_default();
+                *most = of(run).max(*most);
+            }
+            (!parts.is_empty()).then(|| parts.into_values().map(f64::from).sum())
+        };
+        Series {
+            name: name.into(),
+            values: timeline
+                .split(decided().map(|run| (run, run)))
+                .into_iter()
+                .map(total)
+                .collect(),
+        }
+    };
+    let sizes = vec![size("Run", Run::tests_run), size("Skipped", |run| run.counts.skipped)];
+    let queued = Vec::from_iter(decided().filter_map(|run| Some((run, run.queue_seconds?))));
+    let panel =
+        |title, chart| view! { <ChartPanel title note=capitalised(timeline.pace()) chart/> };
+    view! {
+        <Halves>
+            {panel("Pass and flake rates", chart_over(timeline, ChartStyle::Lines, Unit::Share, shares))}
+            {panel("Tests run", chart_over(timeline, ChartStyle::Lines, Unit::Count, sizes))}
+            {panel("Queue time", duration_chart(cx, timeline, &queued))}
+            {panel("Run time", duration_chart(cx, timeline, &Vec::from_iter(run_times(runs))))}
+        </Halves>
+    }.into_any()
+}
+
+fn last_commits(cx: &PageContext, commits: usize) -> String {
+    format!("Last {}{}", count(commits, "commit"), on_branch(cx))
+}
+
+#[component]
+fn JobsPanel<'a>(
+    cx: &'a PageContext,
+    history: &'a History,
+    target: &'a TargetHealth<'a>,
+    runs: &'a [Run],
+) -> AnyView {
+    let commits = history.recent(COMMITS as usize);
+    let decided = |job: JobId| runs.iter().filter(move |run| run.job == job && run.is_decided());
+    let table = Table::of(&target.job_ids)
+        .name("Job", |&job| job_link(cx, job).above(&cx.jobs[job].workflow))
+        .strip(&last_commits(cx, commits.len()), |&job| {
+            run_strip(cx, &commits, &[job], &cx.jobs[job].name)
+        })
+        .figure("Runs passing", |&job| {
+            share(Rate::of(decided(job).map(|run| run.state == RunState::Passed)))
+        })
+        .figure("Median queue", |&job| {
+            median_duration(decided(job).filter_map(|run| run.queue_seconds)).unwrap_or_default()
+        })
+        .figure("Median run", |&job| {
+            median_duration(decided(job).filter_map(|run| run.seconds)).unwrap_or_default()
+        });
+    view! { <Panel title="Jobs">{table}</Panel> }.into_any()
+}
+
+#[component]
+fn FailsOnlyHere<'a>(
+    cx: &'a PageContext,
+    history: &'a History,
+    target: &'a TargetHealth<'a>,
+    only_here: &'a OnlyHere<'a>,
+) -> AnyView {
+    let OnlyHere { page, tests, verdicts } = only_here;
+    let commits = per_commit(&history.recent(COMMITS as usize), &target.job_ids);
+    let (own, others): (Vec<&Run>, Vec<&Run>) =
+        history.runs().partition(|run| target.job_ids.contains(&run.job));
+    let table = Table::of(&page.items)
+        .name("Test", |failure| test_label(cx, &tests[failure.test]))
+        .strip(&last_commits(cx, commits.len()), |failure| {
+            test_strip(cx, verdicts, &commits, failure.test)
+        })
+        .figure("Failed / runs", |&LocalFailure { test, times }| {
+            format!(
+                "{times} / {}",
+                own.iter()
+                    .filter(|run| verdicts.verdict(run, test).is_some_and(Verdict::ran))
+                    .count()
+            )
+        })
+        .sentence("Elsewhere", |failure| {
+            let has_passed = |run: &&&Run| {
+                verdicts.worst(&[run], failure.test).is_some_and(Verdict::ended_in_a_pass)
+            };
+            match Vec::from_iter(others.iter().filter(has_passed).map(|run| cx.target_of(run))) {
+                places if places.is_empty() => "Not run elsewhere".into(),
+                places => format!("Passed {}{}", count(places.len(), "time"), on_targets(places)),
+            }
+        });
+    let note = when(page.total > 0, count(page.total, "test"));
+    let when_empty =
+        format!("No test failed here alone in the last {}.", count(commits.len(), "commit"));
+    let footnote = when(
+        page.next().is_some(),
+        format!("The {} that failed most often are shown.", page.items.len()),
+    );
+    view! { <Panel title="Fails only here" note when_empty footnote>{table}</Panel> }.into_any()
+}

@@ -1,0 +1,51 @@
+//! `targets`: all of them by device family.
+
+use leptos::prelude::*;
+use steady_core::model::enums::Health;
+use steady_core::project::health::TargetHealth;
+use steady_core::project::history::History;
+use steady_core::project::target_facts::{PASS_RATE_DAYS, TargetFacts, flake_rates, flaked_runs};
+use steady_core::text::format::{count, number};
+
+use crate::components::inline::spans;
+use crate::components::panel::Panel;
+use crate::components::table::{Status, Table};
+use crate::context::PageContext;
+use crate::layout::Layout;
+use crate::links::target_link;
+use crate::parts::menus::BranchMenu;
+use crate::parts::targets::{device_origin, family, finding, health_name, target_strip};
+use crate::routes::Route;
+use crate::wording::{branch_name, share, when};
+
+#[component]
+pub fn TargetsPage<'a>(
+    cx: &'a PageContext,
+    history: &'a History,
+    targets: &'a [TargetHealth<'a>],
+    facts: &'a TargetFacts,
+) -> AnyView {
+    let flakes = flake_rates(cx, cx.branch(), &flaked_runs(cx, cx.tracked_branch()));
+    let table = Table::of(targets)
+        .bands(|on| family(on.target))
+        .name("Target", |on| target_link(cx, on.target).above(on.target.description()))
+        .status("Health", |on| Status::new(on.health, health_name(on)))
+        .sentence("Why", |on| finding(cx, on))
+        .brief("Device", |on| device_origin(facts, on).unwrap_or_default().into())
+        .strip("Recent commits", |on| target_strip(cx, history, on))
+        .figure("Runs passing", |on| share(facts.pass_rate(&on.job_ids)))
+        .figure("Runs with a flake", |on| share(flakes.get(on.target).copied().unwrap_or_default()))
+        .figure("Tests run", |on| when(on.tests_run() > 0, number(on.tests_run())));
+    let failing = targets.iter().filter(|target| target.health == Health::Failing).count();
+    let below = spans![format!(
+        "{}, by device family · {failing} failing on {}",
+        count(targets.len(), "target"),
+        branch_name(cx.branch())
+    )];
+    let controls = view! { <BranchMenu cx/> };
+    view! {
+        <Layout cx tab=Route::Targets title="Targets" below controls json="targets">
+            <Panel footnote=format!("Shares of the branch's runs in {PASS_RATE_DAYS} days.")>{table}</Panel>
+        </Layout>
+    }.into_any()
+}

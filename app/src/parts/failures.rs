@@ -1,0 +1,230 @@
+//! Failures, each with its evidence and its text.
+
+use std::collections::BTreeSet;
+
+use leptos::prelude::*;
+use steady_core::analysis::{FailedResult, Failure, Reason};
+use steady_core::model::diagnosis::{Blame, Diagnosis};
+use steady_core::model::run::Run;
+use steady_core::model::target::on_targets;
+use steady_core::parse::junit::FailureText;
+use steady_core::project::failure_groups::Occurrence;
+use steady_core::project::run_failures::{AlikeFailures, FailureList, MAX_MEMBERS, RetriedList};
+use steady_core::text::format::{count, count_and_verb, dotted, number};
+use steady_core::text::{clean_text, shorten};
+
+use super::status_icons::{mark_of_a_retry, outcome};
+use crate::components::glyph::Mark;
+use crate::components::inline::{Link, Span, spans};
+use crate::components::items::{Item, Items, Log};
+use crate::components::panel::Panel;
+use crate::components::table::{Status, Table};
+use crate::context::PageContext;
+use crate::links::{commit_link, group_path, runner_link, test_link};
+use crate::wording::{ago, cause_name, when};
+
+/// A commit's page holds many texts; a test's page shows them whole.
+const BYTES_ON_A_COMMIT: usize = 6000;
+
+pub const WHOLE_TEXT_BYTES: usize = 64 << 10;
+const LATEST_RUNS: usize = 10;
+
+/// Nothing for no failures.
+#[component]
+pub fn FailuresPanel<'a>(
+    cx: &'a PageContext,
+    title: &'static str,
+    list: &'a FailureList<'a>,
+) -> Option<AnyView> {
+    let FailureList { groups, failure_count, .. } = list;
+    let item = |group: &AlikeFailures<'_>| {
+        let first = &group.failures[0];
+        let item = match first.result {
+            Some(_) => failed_tests(cx, list, group),
+            None => failed_run(cx, first),
+        };
+        Item { aside: cause_name(first.cause()).into(), ..item }
+    };
+    let items = groups.items.iter().map(item).collect();
+    let more = groups.total - groups.items.len();
+    let footnote = when(
+        more > 0,
+        count_and_verb(more, "more group", "is", "are") + " in the JSON of failures.",
+    );
+    let note = match *failure_count > groups.total {
+        true => format!("{} in {}", number(*failure_count), count(groups.total, "group")),
+        false => number(groups.total),
+    };
+    (groups.total > 0)
+        .then(|| view! { <Panel title note footnote><Items items/></Panel> }.into_any())
+}
+
+/// The tests that failed and then passed, which blocks nothing.
+#[component]
+pub fn RetriedPanel<'a>(cx: &'a PageContext, list: &'a RetriedList<'a>) -> Option<AnyView> {
+    let item = |group: &Vec<(&Run, FailedResult)>| {
+        let (_, first) = group[0];
+        let runs = Vec::from_iter(group.iter().map(|&(run, _)| run));
+        let places = on_targets(runs.iter().map(|run| cx.target_of(run)));
+        let others = BTreeSet::from_iter(group.iter().map(|(_, result)| result.test)).len() - 1;
+        let detail = spans![
+            test_link(cx, &list.tests[first.test]),
+            when(others > 0, format!(" and {} more", number(others))) + &places
+        ];
+        failure_item(
+            mark_of_a_retry(cx, &runs),
+            list.texts.get(&first.text),
+            detail,
+            BYTES_ON_A_COMMIT,
+        )
+    };
+    let items = Vec::from_iter(list.groups.iter().map(item));
+    let note = number(list.failure_count);
+    (!items.is_empty())
+        .then(|| view! { <Panel title="Passed on retry" note><Items items/></Panel> }.into_any())
+}
+
+#[component]
+pub fn LatestFailures<'a>(
+    cx: &'a PageContext,
+    title: &'static str,
+    newest_first: &'a [Occurrence<'a>],
+) -> AnyView {
+    let table = Table::of(&newest_first[..newest_first.len().min(LATEST_RUNS)])
+        .name("Commit", |failure| {
+            let run = failure.indexed.run();
+            let pull = run.pr.map(|pr| format!("#{pr}")).unwrap_or_default();
+            commit_link(cx, &failure.indexed.commit).above(dotted([
+                cx.target_of(run).title(),
+                pull,
+                ago(cx, run.at),
+            ]))
+        })
+        .status("Cause", |&failure| {
+            let (mark, words) = outcome(cx, failure);
+            Status::new(mark, words)
+        });
+    view! { <Panel title when_empty="None in 30 days.">{table}</Panel> }.into_any()
+}
+
+/// A failure's headline and excerpt, with the rest of its text folded away.
+pub fn failure_item(
+    mark: Mark,
+    text: Option<&FailureText>,
+    detail: Vec<Span>,
+    max_bytes: usize,
+) -> Item {
+    let none = FailureText::default();
+    let text = text.unwrap_or(&none);
+    let headline = text.headline().unwrap_or("The report gives no text for this failure".into());
+    let message = &*text.message().unwrap_or(headline.as_str().into());
+    let title = shorten(&headline, 140);
+    let lines: Vec<&str> = message.lines().collect();
+    let excerpt = if title == message {
+        String::new()
+    } else {
+        shorten(&lines[..lines.len().min(6)].join("\n"), 600)
+    };
+    let whole_message = if excerpt.is_empty() || excerpt == message || text.trace.contains(message)
+    {
+        ""
+    } else {
+        message
+    };
+    let logs = [
+        ("Whole message", whole_message),
+        ("Trace", &text.trace),
+        ("Captured output", &text.output),
+    ];
+    let logs =
+        logs.into_iter().filter(|(_, text)| !text.is_empty() && *text != excerpt && *text != title);
+    let logs = logs.map(|(label, text)| Log { label, text: clean_text(text, max_bytes) }).collect();
+    Item { logs, excerpt, ..Item::new(mark, Link::plain(title), detail) }
+}
+
+/// Adds the lines that say whose fault it is.
+fn diagnosed(mut item: Item, diagnosis: Option<&Diagnosis>) -> Item {
+    let Some(Diagnosis { blame, kind, lines, .. }) = diagnosis else { return item };
+    let verdict = match blame {
+        Blame::Machine => "the machine",
+        Blame::Unsure => "the machine or the code",
+        Blame::Code => "the code",
+    };
+    item.detail
+        .push(format!(" Its first error ({}) points to {verdict}.", kind.replace('_', " ")).into());
+    if !item.title.text.contains(lines) && !item.excerpt.contains(lines) {
+        item.excerpt = format!("{lines}\n{}", item.excerpt).trim_end().into();
+    }
+    item
+}
+
+fn failed_tests(cx: &PageContext, list: &FailureList<'_>, alike: &AlikeFailures<'_>) -> Item {
+    let group = &alike.failures;
+    let first = &group[0];
+    let members = alike.members();
+    let places = on_targets(group.iter().map(|failure| cx.target_of(failure.run)));
+    let links: Vec<Link> =
+        members.iter().take(MAX_MEMBERS).map(|&test| test_link(cx, &list.tests[test])).collect();
+    let victims = group
+        .iter()
+        .filter(|failure| failure.result.is_some_and(|row| row.victim_of.is_some()))
+        .count();
+    let others = match (victims, members.len() - 1) {
+        (0, 0) => String::new(),
+        (0, more) => format!(" and {} more", number(more)),
+        _ if victims == group.len() => {
+            format!(" and {} more, victims of an earlier GPU error,", number(members.len() - 1))
+        }
+        _ => format!(
+            " failed first, and {} as its victims,",
+            count_and_verb(victims, "test", "follows", "follow")
+        ),
+    };
+    let mut detail = spans![links[0].clone(), format!("{others}{places}. ")];
+    detail.extend(evidence(cx, first));
+    let text = first.result.and_then(|result| list.texts.get(&result.text));
+    let from_log = first.run.diagnosis.as_ref().filter(|_| *first.reason == Reason::MachineFault);
+    let mut item = diagnosed(
+        failure_item(first.cause().into(), text, detail, BYTES_ON_A_COMMIT),
+        alike.diagnosis.as_ref().or(from_log),
+    );
+    item.title.href =
+        first.result.filter(|_| !first.run.fork).map(|row| group_path(cx, row.signature));
+    let label = if members.len() > MAX_MEMBERS {
+        format!("The first {MAX_MEMBERS} tests")
+    } else {
+        "The tests".into()
+    };
+    Item { members: (links.len() > 1).then_some((label, links)), ..item }
+}
+
+fn evidence(cx: &PageContext, failure: &Failure<'_>) -> Vec<Span> {
+    let mut spans = spans![failure.reason.to_string()];
+    if let Reason::BadRunner { name } = &*failure.reason {
+        let runners = cx.analysis.runners().iter();
+        let own = runners
+            .filter(|runner| runner.name == *name && runner.target == *cx.target_of(failure.run));
+        spans.extend(own.flat_map(|runner| {
+            spans![" ", Link { text: "See the runner".into(), ..runner_link(cx, runner) }, "."]
+        }));
+    }
+    let log = Link::outside("Log ↗", failure.run.url.as_deref());
+    spans.extend(log.href.is_some().then(|| spans![" ", log]).into_iter().flatten());
+    spans
+}
+
+fn failed_run(cx: &PageContext, failure: &Failure<'_>) -> Item {
+    let run: &Run = failure.run;
+    let what = match run.counts.tests() {
+        _ if failure.is_summary() => String::new(),
+        0 => format!("It failed with no test results{}. ", on_targets([cx.target_of(run)])),
+        _ => format!("No test failed, but the run did{}. ", on_targets([cx.target_of(run)])),
+    };
+    let detail = [spans![what], evidence(cx, failure)].concat();
+    let name = dotted([run.workflow.as_deref().unwrap_or_default(), &run.name]);
+    let item = Item::new(failure.cause(), Link::outside(name, run.url.as_deref()), detail);
+    diagnosed(
+        Item { excerpt: run.problems.clone().unwrap_or_default(), ..item },
+        run.diagnosis.as_ref(),
+    )
+}

@@ -1,0 +1,15 @@
+//! Components about a project that several pages share.
+
+pub mod charts;
+pub mod commit_report;
+pub mod differences;
+pub mod failures;
+pub mod listed;
+pub mod menus;
+pub mod pulls;
+pub mod quarantine_forms;
+pub mod regressions;
+pub mod runners;
+pub mod status_icons;
+pub mod targets;
+pub mod triage;

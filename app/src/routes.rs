@@ -1,0 +1,133 @@
+//! Every address of a page or a form. Links and the server's router are both made from these tables.
+
+use steady_core::digest::Digest;
+use steady_core::model::ids::{ProjectName, Sha};
+use steady_core::model::signature::Signature;
+use steady_core::project::concerns::ConcernSubject;
+use steady_core::project::readiness::Candidate;
+
+use crate::address::with_query;
+
+/// Declares an enum of addresses, and an enum of their patterns for the router.
+macro_rules! routes {
+    (
+        $(#[$doc:meta])*
+        enum $route:ident, enum $pattern:ident {
+            $($name:ident $({ $($field:ident: $kind:ty),+ })? = $path:literal,)+
+        }
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq)]
+        pub enum $route<'a> { $($name $({ $($field: $kind),+ })?),+ }
+
+        impl $route<'_> {
+            pub fn path(self) -> String {
+                match self {
+                    $(Self::$name $({ $($field),+ })? => format!($path $($(, $field = $field)+)?)),+
+                }
+            }
+        }
+
+        #[derive(Clone, Copy)]
+        pub enum $pattern { $($name),+ }
+
+        impl $pattern {
+            pub const ALL: &[(Self, &str)] = &[$((Self::$name, $path)),+];
+        }
+    };
+}
+
+routes! {
+    /// An address that belongs to no project.
+    enum SiteRoute, enum SitePattern {
+        Home = "/",
+        Asset { version: &'a str, file: &'a str } = "/-/assets/{version}/{file}",
+        SignIn = "/-/sign-in",
+        ToForge = "/-/sign-in/forge",
+        FromForge = "/-/sign-in/callback",
+        SignOut = "/-/sign-out",
+    }
+}
+
+routes! {
+    /// A page, below `/{owner}/{name}`.
+    enum Route, enum PagePattern {
+        Overview = "",
+        Trends = "/trends",
+        Commits = "/commits",
+        Commit { sha: &'a Sha } = "/commits/{sha}",
+        Nightlies = "/nightlies",
+        Releases = "/releases",
+        CompareForm = "/compare",
+        Compare { range: &'a str } = "/compare/{range}",
+        Pulls = "/pulls",
+        Pull { number: u32 } = "/pulls/{number}",
+        Delivery = "/delivery",
+        Targets = "/targets",
+        Target { id: &'a str } = "/targets/{id}",
+        CompareTargets { id: &'a str, other: &'a str } = "/targets/{id}/versus/{other}",
+        Runners = "/runners",
+        Runner = "/runner",
+        Expectations = "/expectations",
+        Tests = "/tests",
+        Test { id: Digest } = "/tests/{id}",
+        Flaky = "/flaky",
+        FlakyCsv = "/flaky.csv",
+        Regressions = "/regressions",
+        FailureGroups = "/failures",
+        FailureGroup { id: Signature } = "/failures/{id}",
+        Quarantine = "/quarantine",
+        Durations = "/durations",
+        Connection = "/connection",
+        Search = "/search",
+    }
+}
+
+/// Forms post below this path, which is the only place where a session may write.
+pub const FORMS: &str = "/-/forms/";
+
+routes! {
+    /// Where a form posts, below `FORMS` and `{owner}/{name}`.
+    enum FormRoute, enum FormPattern {
+        TestNote { id: &'a str } = "/tests/{id}/note",
+        GroupNote { id: &'a str } = "/failures/{id}/note",
+        Quarantine = "/quarantine",
+        Release = "/quarantine/release",
+    }
+}
+
+impl<'a> Route<'a> {
+    pub fn of_candidate(candidate: &'a Candidate) -> Self {
+        candidate.pr.map_or(Self::Commit { sha: &candidate.push.commit.sha }, |number| Self::Pull {
+            number,
+        })
+    }
+
+    /// The path from the server's root.
+    pub fn in_project(self, project: &ProjectName) -> String {
+        format!("/{project}{}", self.path())
+    }
+}
+
+/// The page that tells more of a concern, from the server's root.
+pub fn concern_path(project: &ProjectName, subject: ConcernSubject<'_>) -> String {
+    match subject {
+        ConcernSubject::Project => Route::Overview.in_project(project),
+        ConcernSubject::Commit(sha) => Route::Commit { sha }.in_project(project),
+        ConcernSubject::Runner(runner) => with_query(
+            Route::Runner.in_project(project),
+            [("name", &*runner.name), ("target", &runner.target.id())],
+        ),
+        ConcernSubject::Target(target) => Route::Target { id: &target.id() }.in_project(project),
+        ConcernSubject::Test(id) => Route::Test { id }.in_project(project),
+        ConcernSubject::FlakyJob => Route::Flaky.in_project(project),
+    }
+}
+
+/// `FROM...TO`, as part of a path.
+pub fn range_of(from: &str, to: &str) -> String {
+    let escaped = |name: &str| {
+        String::from_iter(form_urlencoded::byte_serialize(name.as_bytes())).replace('+', "%20")
+    };
+    format!("{}...{}", escaped(from), escaped(to))
+}

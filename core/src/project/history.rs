@@ -1,0 +1,117 @@
+//! Commits with their runs.
+
+use std::collections::BTreeMap;
+
+use super::snapshot::Snapshot;
+use crate::model::commit::Commit;
+use crate::model::enums::RunState;
+use crate::model::ids::{CommitId, JobId};
+use crate::model::pull::Pull;
+use crate::model::run::Run;
+use crate::model::time::Time;
+
+/// How many of a branch's newest commits its health is read from without a gap.
+pub const RECENT_COMMITS: usize = 24;
+#[derive(Clone)]
+pub struct TestedCommit {
+    pub commit: Commit,
+    /// Every attempt.
+    pub runs: Vec<Run>,
+    /// For a pull's head, when a forge last told of the pull.
+    pub pushed_at: Option<Time>,
+}
+
+impl TestedCommit {
+    pub fn last_activity(&self) -> Option<Time> {
+        self.runs.iter().map(|run| run.active_at).max()
+    }
+}
+
+/// Commits with their runs, newest first.
+pub struct History(pub Vec<TestedCommit>);
+
+impl History {
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.0.iter().flat_map(|commit| &commit.runs)
+    }
+
+    /// The newest `count` commits, oldest first, as strips show them.
+    pub fn recent(&self, count: usize) -> Vec<&TestedCommit> {
+        self.0.iter().take(count).rev().collect()
+    }
+
+    pub fn commit(&self, id: CommitId) -> Option<&Commit> {
+        self.0.iter().map(|entry| &entry.commit).find(|commit| commit.id == id)
+    }
+}
+
+pub struct PullRuns {
+    pub pull: Pull,
+    /// Without the runs of other pulls.
+    pub head: TestedCommit,
+    /// Newest first.
+    pub earlier: Vec<TestedCommit>,
+}
+
+impl PullRuns {
+    /// Without a forge, the head commit's title stands for the pull's.
+    pub fn title(&self) -> Option<&str> {
+        let pushes = [&self.head].into_iter().chain(&self.earlier);
+        self.pull
+            .title
+            .as_deref()
+            .or(pushes.into_iter().find_map(|push| push.commit.title.as_deref()))
+    }
+}
+
+/// A commit as a push of one pull. Every verdict on a pull starts here, so that all agree.
+pub fn push_of_pull(
+    project: &Snapshot,
+    all: &TestedCommit,
+    number: u32,
+    pull: Option<&Pull>,
+) -> TestedCommit {
+    let is_tracked =
+        |run: &Run| run.history().is_some_and(|branch| project.analysis.settings.tracks(branch));
+    let own =
+        all.runs.iter().filter(|run| run.pr.is_none_or(|pr| pr == number) && run.tag().is_none());
+    // A head that has landed is judged here as the pull's, not as the branch's.
+    let as_pulls =
+        |run: &Run| Run { pr: run.pr.or(is_tracked(run).then_some(number)), ..run.clone() };
+    let is_head = |pull: &&Pull| pull.pushes.first() == Some(&all.commit.id);
+    TestedCommit {
+        commit: all.commit.clone(),
+        runs: own.map(as_pulls).collect(),
+        pushed_at: pull.filter(is_head).and_then(|pull| pull.updated_at),
+    }
+}
+
+/// Makes the last attempts of the last build count, whatever later builds of the commit did.
+pub fn as_of_then(mut runs: Vec<Run>) -> Vec<Run> {
+    let mut last = BTreeMap::new();
+    runs.sort_by_key(|run| (run.at, run.attempt));
+    for run in
+        runs.iter().filter(|run| !matches!(run.state, RunState::Skipped | RunState::Cancelled))
+    {
+        last.insert(run.slot(), (run.commit, run.build.clone(), run.attempt));
+    }
+    for run in &mut runs {
+        let is_last = |(commit, build, attempt): &(_, _, _)| {
+            (&run.commit, &run.build, &run.attempt) == (commit, build, attempt)
+        };
+        (run.standing.latest, run.standing.carried_failures) =
+            (last.get(&run.slot()).is_none_or(is_last), 0);
+    }
+    runs
+}
+
+pub fn runs_of<'a>(runs: &'a [Run], jobs: &[JobId]) -> Vec<&'a Run> {
+    runs.iter().filter(|run| jobs.contains(&run.job)).collect()
+}
+
+/// The durations of the runs that ran to their end.
+pub fn run_times<'a>(
+    runs: impl IntoIterator<Item = &'a Run>,
+) -> impl Iterator<Item = (&'a Run, f64)> {
+    runs.into_iter().filter(|run| run.is_decided()).filter_map(|run| Some((run, run.seconds?)))
+}

@@ -1,0 +1,96 @@
+//! The pages about a project as a whole.
+
+use axum::response::Redirect;
+use steady_app::long_term::LongTermAxis;
+use steady_app::pages::delivery::{DeliveryPage, DeliveryPageProps};
+use steady_app::pages::overview::{OverviewPage, OverviewPageProps};
+use steady_app::pages::trends::{TrendsPage, TrendsPageProps};
+use steady_app::pages::{overview, trends};
+use steady_app::routes::Route;
+use steady_core::project::delivery::{Outages, lost_runs};
+use steady_core::project::health::health_of_targets;
+use steady_service::queries::concerns::attention;
+use steady_service::queries::history::{branch_history, health_history};
+use steady_service::queries::pulls::{assess_pulls, list_pulls, merged_pulls};
+use steady_service::queries::search::{SearchResult, search};
+use steady_service::queries::targets::target_facts;
+use steady_service::queries::trends::open_trends;
+
+use super::PageResult;
+use super::context::{AnyTarget, PageRequest, refuse_unknown_target, render};
+use crate::web::error::WebResult;
+use crate::web::extract::{After, Query};
+
+pub async fn overview(PageRequest { project, cx }: PageRequest) -> PageResult {
+    let branch = cx.branch();
+    let history = &health_history(&project, branch).await?;
+    let mut targets = health_of_targets(&project, history, branch);
+    // A target that runs only on pulls says nothing about the branch, so it comes last.
+    targets.sort_by_key(|target| (target.jobs.is_empty(), target.health));
+    let facts = &target_facts(&project, branch).await?;
+    let attention = &attention(&project, branch, &targets).await?;
+    let pulls = &assess_pulls(&project, list_pulls(&project, true, None, overview::ROWS).await?);
+    let latest = &branch_history(&project, cx.branch_or_all(), None, overview::ROWS).await?.0;
+    render(OverviewPage(OverviewPageProps {
+        cx: &cx,
+        history,
+        targets: &targets,
+        facts,
+        attention,
+        pulls,
+        latest,
+    }))
+}
+
+pub async fn trends(AnyTarget(request): AnyTarget, Query(after): Query<After<u32>>) -> PageResult {
+    let PageRequest { project, cx } = request;
+    let days = match cx.param("days") {
+        "90" => 90,
+        "731" => 731,
+        _ => 365,
+    };
+    let trends = open_trends(&project, cx.branch(), days).await?;
+    let jobs = &trends.jobs().await?;
+    refuse_unknown_target(&cx, jobs)?;
+    let axis = &LongTermAxis::new(trends.first, trends.last);
+    let totals = trends.tallies(axis.days).await?;
+    let regressions = trends.regressions(jobs).await?;
+    let bad_periods = trends.bad_periods().await?;
+    let paging = after.paging(trends::ROWS);
+    render(TrendsPage(TrendsPageProps {
+        cx: &cx,
+        jobs,
+        axis,
+        totals,
+        regressions,
+        bad_periods,
+        paging,
+    }))
+}
+
+pub async fn delivery(PageRequest { project, cx }: PageRequest) -> PageResult {
+    let window = cx.analysed_window();
+    let merges = &merged_pulls(&project, window.start()).await?;
+    let outages = &Outages::new(&project, cx.tracked_branch(), window);
+    let mut waits = project.analysis.waits();
+    waits.retain(|wait| wait.from >= window.start());
+    let lost = &lost_runs(&project.analysis, window);
+    render(DeliveryPage(DeliveryPageProps {
+        cx: &cx,
+        window,
+        outages,
+        waits: &waits,
+        lost,
+        merges,
+    }))
+}
+
+pub async fn to_search_result(PageRequest { project, cx }: PageRequest) -> WebResult<Redirect> {
+    let text = cx.param("q");
+    Ok(Redirect::to(&match search(&project, text).await? {
+        SearchResult::Pull(number) => cx.href(Route::Pull { number }),
+        SearchResult::Commit(sha) => cx.href(Route::Commit { sha: &sha }),
+        SearchResult::Tests => cx.href_with(Route::Tests, &[("q", text)]),
+        SearchResult::FailureGroups => cx.href_with(Route::FailureGroups, &[("q", text)]),
+    }))
+}

@@ -1,0 +1,6 @@
+//! A file per write.
+
+pub mod import_lists;
+pub mod quarantine;
+pub mod save_note;
+pub mod submit;

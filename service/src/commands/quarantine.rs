@@ -1,0 +1,281 @@
+//! Checks what a form, the API or a file asks for, and changes the quarantines.
+
+use std::collections::{BTreeSet, HashSet};
+
+use chrono::{NaiveDate, NaiveTime};
+use serde::Deserialize;
+use steady_core::analysis::calendar::date;
+use steady_core::digest::Digest;
+use steady_core::expectations::quarantine::{Quarantine, QuarantineEdit, QuarantineRecord, Wanted};
+use steady_core::expectations::{EVERYWHERE, TargetPattern};
+use steady_core::model::test::Test;
+use steady_core::model::time::Time;
+use steady_core::project::quarantine_places::place_words;
+use steady_core::text::format::list;
+use steady_core::text::secrets::mask;
+use steady_core::text::{clean_name, shorten};
+use steady_store::TestQuery;
+use toml::Spanned;
+
+use crate::context::ProjectContext;
+use crate::error::{Error, Result};
+use crate::queries::names::all_tests;
+
+const MAX_CHARS: usize = 500;
+/// A quarantine as somebody wrote it.
+pub struct Terms {
+    /// An id, a name or `suite::name`.
+    pub test: String,
+    pub places: Vec<String>,
+    pub reason: String,
+    pub owner: String,
+    pub expires: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct QuarantineFile {
+    #[serde(default)]
+    quarantine: Vec<Spanned<FileEntry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileEntry {
+    test: String,
+    #[serde(rename = "where")]
+    places: Vec<String>,
+    reason: String,
+    owner: String,
+    expires: Option<toml::value::Datetime>,
+}
+
+fn quoted(text: &str) -> String {
+    format!("`{}`", shorten(&clean_name(text), 120))
+}
+
+fn required(what: &str, text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err(format!("give {what}")),
+        text if text.chars().count() > MAX_CHARS => {
+            Err(format!("{what} is at most {MAX_CHARS} characters"))
+        }
+        text => Ok(clean_name(&mask(text)).into()),
+    }
+}
+
+fn actor(by: &str) -> Result<String> {
+    required("your name (`by`)", by).map_err(Error::bad_input)
+}
+
+/// A date stands for its start.
+fn expiry(text: &str) -> Result<Time, String> {
+    let start = |date: NaiveDate| Time(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis());
+    (text.parse().map(start).or_else(|_| text.parse()))
+        .map_err(|why| format!("the expiry is {}: give a date, or {why}", quoted(text)))
+}
+
+fn find_test<'a>(tests: &'a [Test], text: &str) -> Result<&'a Test, String> {
+    let key = text.parse().ok();
+    let is_meant = |test: &&Test| {
+        let after_suite = text.strip_prefix(&test.suite).and_then(|rest| rest.strip_prefix("::"));
+        test.name == text
+            || after_suite == Some(&test.name)
+            || key.is_some_and(|key| test.key() == key)
+    };
+    match Vec::from_iter(tests.iter().filter(is_meant))[..] {
+        [only] => Ok(only),
+        [] => Err(format!(
+            "no test {} has been reported; give its name, `suite::name` or its id",
+            quoted(text)
+        )),
+        ref several => {
+            let suites = BTreeSet::from_iter(several.iter().map(|test| quoted(&test.suite)));
+            let suites = list(&Vec::from_iter(suites));
+            Err(format!("{} is in the suites {suites}; write `suite::name`", quoted(text)))
+        }
+    }
+}
+
+/// The tests that `text` may mean, without reading every name into memory.
+async fn candidates(project: &ProjectContext, text: &str) -> Result<Vec<Test>> {
+    if let Ok(key) = text.parse()
+        && let Some(test) = project.store().test(project.id, key).await?
+    {
+        return Ok(vec![test]);
+    }
+    let query = TestQuery { text, limit: u32::MAX, ..TestQuery::default() };
+    let ids = project.store().find_tests(project.id, query).await?;
+    Ok(project.store().tests_by_id(project.id, &ids).await?.into_values().collect())
+}
+
+/// A misspelt test or place is refused, since it would quietly excuse nothing.
+fn check_terms(
+    project: &ProjectContext,
+    tests: &[Test],
+    terms: &Terms,
+) -> Result<Vec<Wanted>, String> {
+    let test = find_test(tests, &terms.test)?.id;
+    let (reason, owner) =
+        (required("a reason", &terms.reason)?, required("an owner", &terms.owner)?);
+    let expires = terms.expires.as_deref().map(expiry).transpose()?;
+    let places = BTreeSet::from_iter(terms.places.iter().map(|place| TargetPattern::new(place)));
+    if places.is_empty() {
+        return Err(format!("say where: choose a target, or `{EVERYWHERE}` for all"));
+    }
+    let in_place = |place: TargetPattern| match project
+        .jobs
+        .iter()
+        .any(|(_, job)| place.holds_on(&job.target))
+    {
+        true => Ok(Wanted { test, place, reason: reason.clone(), owner: owner.clone(), expires }),
+        false => Err(format!(
+            "no target of this project fits {}; give a target's id, words such as `gfx942 linux`, or `{EVERYWHERE}`",
+            quoted(place.as_str())
+        )),
+    };
+    places.into_iter().map(in_place).collect()
+}
+
+async fn impose(
+    project: &ProjectContext,
+    change: QuarantineEdit<'_>,
+    wanted: &[Wanted],
+) -> Result<Vec<QuarantineRecord>> {
+    change_quarantines(project, |current| change.impose(current, wanted)).await
+}
+
+async fn change_quarantines(
+    project: &ProjectContext,
+    decide: impl FnOnce(&[Quarantine]) -> Vec<QuarantineRecord>,
+) -> Result<Vec<QuarantineRecord>> {
+    let events = project.store().change_quarantines(project.id, decide).await?;
+    project.service.written.notify_one();
+    Ok(events)
+}
+
+async fn checked(project: &ProjectContext, terms: &Terms) -> Result<Vec<Wanted>> {
+    let tests = candidates(project, &terms.test).await?;
+    check_terms(project, &tests, terms).map_err(Error::bad_input)
+}
+
+fn refuse_past(project: &ProjectContext, wanted: &[Wanted]) -> Result<()> {
+    match wanted.iter().any(|one| one.expires.is_some_and(|expires| expires <= project.now)) {
+        true => Err(Error::bad_input("the expiry has passed; give a later one")),
+        false => Ok(()),
+    }
+}
+
+/// Quarantines a test, or changes the terms where it is in quarantine already.
+pub async fn impose_quarantine(
+    project: &ProjectContext,
+    terms: &Terms,
+    by: &str,
+) -> Result<Vec<QuarantineRecord>> {
+    let wanted = checked(project, terms).await?;
+    refuse_past(project, &wanted)?;
+    impose(project, QuarantineEdit { by: &actor(by)?, at: project.now, file: None }, &wanted).await
+}
+
+/// The same for a form, which may change only the quarantine whose fingerprint it has `seen`.
+pub async fn quarantine_as_seen(
+    project: &ProjectContext,
+    terms: &Terms,
+    by: &str,
+    seen: Option<Digest>,
+) -> Result<()> {
+    let mut wanted = checked(project, terms).await?;
+    let change = QuarantineEdit { by: &actor(by)?, at: project.now, file: None };
+    let mut outcome = Ok(());
+    let decide = |current: &[Quarantine]| {
+        outcome = wanted.iter_mut().try_for_each(|one| fit_to_current(project, one, current, seen));
+        outcome = outcome.clone().and_then(|()| refuse_past(project, &wanted));
+        if outcome.is_ok() { change.impose(current, &wanted) } else { Vec::new() }
+    };
+    change_quarantines(project, decide).await?;
+    outcome
+}
+
+/// Refuses to replace terms that the form did not show.
+fn fit_to_current(
+    project: &ProjectContext,
+    one: &mut Wanted,
+    current: &[Quarantine],
+    seen: Option<Digest>,
+) -> Result<()> {
+    let held = current.iter().find(|held| held.test == one.test && held.place == one.place);
+    let Some(held) = held.filter(|held| held.is_active(project.now)) else { return Ok(()) };
+    // A form shows only the day, and leaving that alone must not move the hour.
+    one.expires.take_if(|expires| expires.day() == held.expires.day());
+    let is_same = (&one.reason, &one.owner, one.expires) == (&held.reason, &held.owner, None);
+    if is_same || seen == Some(held.fingerprint()) {
+        return Ok(());
+    }
+    Err(Error::conflict(format!(
+        "nothing was saved, since the test is now in quarantine on {} until {}, owned by {}: {}. Open the test's page again to change that",
+        place_words(project, &held.place),
+        date(held.expires.day()),
+        held.owner,
+        quoted(&held.reason)
+    )))
+}
+
+/// Releases a test from these places, or from all for none.
+pub async fn release_quarantine(
+    project: &ProjectContext,
+    test: &str,
+    places: &[String],
+    reason: &str,
+    by: &str,
+) -> Result<Vec<QuarantineRecord>> {
+    let test = find_test(&candidates(project, test).await?, test).map_err(Error::bad_input)?.id;
+    let places = Vec::from_iter(places.iter().map(|place| TargetPattern::new(place)));
+    let change = QuarantineEdit { by: &actor(by)?, at: project.now, file: None };
+    let is_meant = |held: &&Quarantine| {
+        let names = [held.place.clone(), TargetPattern::new(&place_words(project, &held.place))];
+        held.test == test && (places.is_empty() || names.iter().any(|name| places.contains(name)))
+    };
+    let reason = clean_name(&mask(reason.trim())).into_owned();
+    let release = |current: &[Quarantine]| {
+        current.iter().filter(is_meant).map(|held| change.release(held, &reason)).collect()
+    };
+    Some(change_quarantines(project, release).await?)
+        .filter(|events| !events.is_empty())
+        .ok_or_else(|| {
+            Error::not_found("the test has no quarantine there; see the quarantine page")
+        })
+}
+
+/// Makes the quarantines of a file be what it now says. Returns their number, and the changes.
+pub async fn import_quarantines(
+    project: &ProjectContext,
+    file: &str,
+    text: &str,
+    by: &str,
+) -> Result<(usize, Vec<QuarantineRecord>)> {
+    let file = clean_name(file);
+    let malformed = |offset: usize, why: &str| {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Error::bad_input(format!("{file}:{line}: {}", clean_name(why)))
+    };
+    let parsed: QuarantineFile = toml::from_str(text)
+        .map_err(|error| malformed(error.span().map_or(0, |span| span.start), error.message()))?;
+    let (tests, mut wanted, mut seen) = (all_tests(project).await?, Vec::new(), HashSet::new());
+    for entry in parsed.quarantine {
+        let offset = entry.span().start;
+        let FileEntry { test, places, reason, owner, expires } = entry.into_inner();
+        let terms =
+            Terms { test, places, reason, owner, expires: expires.map(|end| end.to_string()) };
+        for one in check_terms(project, &tests, &terms).map_err(|why| malformed(offset, &why))? {
+            if !seen.insert((one.test, one.place.clone())) {
+                return Err(malformed(
+                    offset,
+                    "an earlier entry has this test and place; remove one",
+                ));
+            }
+            wanted.push(one);
+        }
+    }
+    let change = QuarantineEdit { by: &actor(by)?, at: project.now, file: Some(&file) };
+    Ok((wanted.len(), impose(project, change, &wanted).await?))
+}

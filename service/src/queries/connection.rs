@@ -1,0 +1,95 @@
+//! Is the forge being heard, and if not, why?
+
+use steady_core::project::connection::{Connection, ConnectionProblem, Noted, WriteRecord};
+use steady_core::text::format::capitalised;
+use steady_core::text::{clean_text, shorten};
+use steady_store::Store;
+
+use crate::config::variable;
+use crate::connection_notes::{LAST_POLL, PROBLEM, RATE_LIMIT, REQUIRED, RERUN};
+use crate::context::ProjectContext;
+use crate::error::Result;
+
+const MAX_ERRORS: u32 = 10;
+const MAX_WRITES: usize = 10;
+
+pub async fn connection_state(project: &ProjectContext) -> Result<Connection> {
+    let notes = project.store().notes(project.id).await?;
+    let tasks = project.store().task_counts(project.id).await?;
+    let noted =
+        |name: &str| notes.get(name).map(|note| Noted { value: note.value.clone(), at: note.at });
+    let with_prefix = |prefix| {
+        notes.iter().filter_map(move |(name, note)| Some((name.strip_prefix(prefix)?, note)))
+    };
+
+    let unset =
+        project.config().webhook_secret_env.as_ref().filter(|name| variable(name).is_none());
+    let mut problems = Vec::from_iter(unset.map(|name| ConnectionProblem {
+        title: "The webhook has no secret".into(),
+        detail: format!("The variable {name} is not set, so every delivery is refused. Set it and start the server again."),
+        ..ConnectionProblem::default()
+    }));
+    problems.extend(with_prefix(PROBLEM).map(|(what, note)| ConnectionProblem {
+        title: capitalised(what),
+        detail: if note.value.starts_with("http") {
+            note.value.clone()
+        } else {
+            capitalised(&note.value)
+        },
+        at: Some(note.at),
+        excerpt: String::new(),
+    }));
+    problems.extend(failed_work(project).await?);
+    let writes =
+        if project.config().writes_to_forge() { Some(latest_writes(project).await?) } else { None };
+    Ok(Connection {
+        last_delivery: noted(Store::LAST_DELIVERY),
+        last_poll: noted(LAST_POLL),
+        rate_limit: noted(RATE_LIMIT),
+        tasks_to_do: tasks.to_do,
+        tasks_failed: tasks.failed,
+        problems,
+        required: with_prefix(REQUIRED)
+            .map(|(branch, note)| (branch.into(), note.value.clone()))
+            .collect(),
+        writes,
+    })
+}
+
+async fn failed_work(project: &ProjectContext) -> Result<Vec<ConnectionProblem>> {
+    let tasks = project.store().failed_tasks(project.id, MAX_ERRORS).await?;
+    let deliveries = project.store().failed_deliveries(project.id, MAX_ERRORS).await?;
+    let tasks = tasks.into_iter().map(|task| ConnectionProblem {
+        title: format!("Cannot fetch the {} of {}", task.kind, task.subject),
+        detail: task.error.unwrap_or_default(),
+        ..ConnectionProblem::default()
+    });
+    let advice = "It is kept, and tried again at the next start. Check that the hook is of the forge's own type.";
+    let deliveries = deliveries.into_iter().map(|delivery| ConnectionProblem {
+        title: format!("Cannot process the {} delivery {}", delivery.event, delivery.guid),
+        detail: format!("{}. {advice}", capitalised(&delivery.error.unwrap_or_default())),
+        at: Some(delivery.received_at),
+        excerpt: clean_text(&shorten(&String::from_utf8_lossy(&delivery.body), 200), 1000),
+    });
+    Ok(tasks.chain(deliveries).collect())
+}
+
+async fn latest_writes(project: &ProjectContext) -> Result<Vec<WriteRecord>> {
+    let mut verdicts = project.store().forge_writes(project.id).await?;
+    verdicts.retain(|write| !write.digest.is_empty() && write.kind != RERUN);
+    let reruns = project.store().reruns(project.id).await?;
+    let verdicts = verdicts.into_iter().map(|write| WriteRecord {
+        at: write.at,
+        what: format!("{}: {}", capitalised(&write.subject), write.headline),
+        kind: write.kind,
+    });
+    let reruns = reruns.into_iter().map(|rerun| WriteRecord {
+        at: rerun.at,
+        kind: RERUN.into(),
+        what: format!("{} at {}", rerun.job, rerun.commit.short()),
+    });
+    let mut all = Vec::from_iter(verdicts.chain(reruns));
+    all.sort_by(|a, b| b.cmp(a));
+    all.truncate(MAX_WRITES);
+    Ok(all)
+}

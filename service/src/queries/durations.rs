@@ -1,0 +1,108 @@
+//! Which tests are slowest, and where?
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use steady_core::model::ids::{JobId, RunId, TestId};
+use steady_core::model::run::Run;
+use steady_core::model::target::Target;
+use steady_core::model::test::Test;
+use steady_core::project::durations::{TestAcrossTargets, Timed, slowest};
+use steady_core::stats::Spread;
+
+use super::history::version_of;
+use crate::context::ProjectContext;
+use crate::error::Result;
+
+/// So many tests are followed back through the runs.
+const CANDIDATES: usize = 24;
+const MAX_RUNS_COMPARED: usize = 400;
+
+/// The slowest tests, each in the job where it is slowest. Finds candidates
+/// in each job's latest runs, and reads the history of those alone.
+pub async fn slowest_tests<'a>(
+    project: &ProjectContext,
+    oldest_first: &'a [Run],
+) -> Result<Vec<Timed<'a>>> {
+    let reported = || oldest_first.iter().filter(|run| run.counts.ran() > 0);
+    let latest: BTreeMap<_, &Run> =
+        reported().filter(|run| run.is_decided()).map(|run| ((run.job, run.shard), run)).collect();
+    let mut candidates = Vec::new();
+    let memo = &project.cache.slowest;
+    for run in latest.into_values() {
+        let find = async {
+            let results =
+                project.store().results(&[run.id]).await?.remove(&run.id).unwrap_or_default();
+            let mut timed = results.as_slice().to_vec();
+            if timed.len() > CANDIDATES {
+                timed.select_nth_unstable_by_key(CANDIDATES, |(_, result)| {
+                    Reverse(result.duration_code())
+                });
+            }
+            Ok(timed.into_iter().take(CANDIDATES).collect())
+        };
+        let slowest = memo.get(version_of(project, &[&[run]]), find).await?;
+        candidates.extend(
+            slowest.iter().map(|&(test, result)| (Reverse(result.duration_code()), test, run.job)),
+        );
+    }
+    candidates.sort_unstable();
+    let mut chosen = HashMap::<TestId, JobId>::new();
+    for (_, test, job) in candidates {
+        if chosen.len() < CANDIDATES {
+            chosen.entry(test).or_insert(job);
+        }
+    }
+    let holds = |run: &Run, test: &TestId| {
+        project.analysis.summary_of(run).is_none_or(|entry| entry.ran.contains(test.0))
+    };
+    let runs: Vec<&Run> = reported()
+        .filter(|run| chosen.iter().any(|(test, &job)| job == run.job && holds(run, test)))
+        .collect();
+    let ids: Vec<RunId> = runs.iter().map(|run| run.id).collect();
+    let results = project.store().results_of(&ids, &Vec::from_iter(chosen.keys().copied())).await?;
+    let chosen = &chosen;
+    let durations = runs.into_iter().flat_map(|run| {
+        let own = results.get(&run.id).into_iter().flat_map(|results| results.iter());
+        own.filter(move |(test, result)| chosen[test] == run.job && result.verdict().ran())
+            .filter_map(move |(test, result)| Some((Some(test), run, result.seconds()?)))
+    });
+    Ok(slowest(durations))
+}
+
+/// The durations of a test's passes in these runs.
+pub async fn test_across_targets<'a>(
+    project: &'a ProjectContext,
+    runs: &[Run],
+    chosen: Option<Test>,
+) -> Result<TestAcrossTargets<'a>> {
+    let mut targets = BTreeMap::<&Target, Vec<f64>>::new();
+    if let Some(test) = &chosen {
+        let ids: Vec<RunId> = runs
+            .iter()
+            .rev()
+            .filter(|run| {
+                project.analysis.summary_of(run).is_some_and(|entry| entry.ran.contains(test.id.0))
+            })
+            .take(MAX_RUNS_COMPARED)
+            .map(|run| run.id)
+            .collect();
+        let results = project.store().results_of(&ids, &[test.id]).await?;
+        for run in runs {
+            let pass = results
+                .get(&run.id)
+                .and_then(|results| results.get(test.id))
+                .filter(|result| result.verdict().ended_in_a_pass());
+            targets
+                .entry(project.target_of(run))
+                .or_default()
+                .extend(pass.and_then(|result| result.seconds()));
+        }
+    }
+    let mut spreads: Vec<_> = targets
+        .into_iter()
+        .filter_map(|(target, seconds)| Some((target, Spread::of(seconds)?)))
+        .collect();
+    spreads.sort_by(|a, b| b.1.median.total_cmp(&a.1.median));
+    Ok(TestAcrossTargets { test: chosen, spreads })
+}

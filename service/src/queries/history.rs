@@ -1,0 +1,213 @@
+//! Commits with their runs.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use steady_core::analysis::{CommitRuns, HistoryWindow};
+use steady_core::model::commit::Commit;
+use steady_core::model::ids::{CommitId, JobId, Sha};
+use steady_core::model::run::Run;
+use steady_core::model::time::{Time, Window};
+use steady_core::project::history::{History, RECENT_COMMITS, TestedCommit, push_of_pull};
+use steady_core::project::timeline::Timeline;
+use steady_store::{CommitQuery, RunQuery};
+
+use crate::context::ProjectContext;
+use crate::error::{Error, Result};
+
+/// How far back a job's latest result still counts.
+const HEALTH_DAYS: usize = 30;
+const MAX_OLDER_RUNS: usize = 500;
+const MAX_OLDER_RESULTS: usize = 2_000_000;
+
+pub async fn commit_by_sha(project: &ProjectContext, sha: &Sha) -> Result<Commit> {
+    let commit = project.store().commit(project.id, sha).await?;
+    commit.ok_or_else(|| {
+        Error::not_found(format!("nothing was sent for commit {sha} of {}", project.name))
+    })
+}
+
+/// The runs of some jobs from a time on, oldest first. They come from the analysis if it reaches
+/// back far enough.
+pub async fn job_runs(project: &ProjectContext, query: RunQuery<'_>) -> Result<Vec<Run>> {
+    if query.since < project.analysis.history_window.start {
+        return Ok(project.store().runs(query).await?);
+    }
+    let jobs: HashSet<&JobId> = query.jobs.iter().collect();
+    let is_wanted = |run: &&Run| {
+        run.at >= query.since
+            && !run.fork
+            && jobs.contains(&run.job)
+            && query.branch.is_none_or(|branch| run.history() == Some(branch))
+    };
+    Ok(project
+        .analysis
+        .runs()
+        .iter()
+        .map(|indexed| indexed.run())
+        .filter(is_wanted)
+        .cloned()
+        .collect())
+}
+
+/// A commit with its runs, or with those that count for one pull or one branch.
+pub async fn tested_commit(
+    project: &ProjectContext,
+    commit: Commit,
+    pr: Option<u32>,
+    branch: Option<&str>,
+) -> Result<TestedCommit> {
+    let runs = runs_of_commits(project, &[commit.id], branch).await?;
+    let all = TestedCommit { commit, runs, pushed_at: None };
+    let Some(number) = pr else { return Ok(all) };
+    let pull = project.store().pull(project.id, number).await?;
+    Ok(push_of_pull(project, &all, number, pull.as_ref()))
+}
+
+/// Every attempt, or only those in one branch's history and those that name no branch, whose
+/// failures may well be its own. Recent commits are read from the analysis, so that their runs
+/// and their causes agree.
+async fn runs_of_commits(
+    project: &ProjectContext,
+    commits: &[CommitId],
+    branch: Option<&str>,
+) -> Result<Vec<Run>> {
+    let by_commit = &project.analysis.history_window.by_commit;
+    let (recent, others): (Vec<CommitId>, Vec<CommitId>) =
+        commits.iter().partition(|commit| by_commit.contains_key(commit));
+    let mut stored = Vec::new();
+    for (commit, revision) in project.store().commit_revisions(&others).await? {
+        let read = async { Ok(project.store().runs_of_commit(commit).await?) };
+        let version = FixedState::default().hash_one((commit, revision));
+        stored.push(project.cache.older_runs.get(Some(version), read).await?);
+    }
+    let is_wanted =
+        |run: &&Run| branch.is_none() || run.history() == branch || run.history() == Some("");
+    let judged =
+        recent.iter().flat_map(|commit| &by_commit[commit].summaries).map(|entry| &entry.run);
+    let all = stored.iter().flat_map(|runs| runs.iter()).chain(judged);
+    Ok(all.filter(is_wanted).cloned().collect())
+}
+
+pub async fn with_runs(
+    project: &ProjectContext,
+    commits: Vec<Commit>,
+    branch: Option<&str>,
+) -> Result<History> {
+    let ids: Vec<CommitId> = commits.iter().map(|commit| commit.id).collect();
+    let mut runs = HashMap::<CommitId, Vec<Run>>::new();
+    for run in runs_of_commits(project, &ids, branch).await? {
+        runs.entry(run.commit).or_default().push(run);
+    }
+    let with_runs = |commit: Commit| TestedCommit {
+        runs: runs.remove(&commit.id).unwrap_or_default(),
+        commit,
+        pushed_at: None,
+    };
+    Ok(History(commits.into_iter().map(with_runs).collect()))
+}
+
+pub async fn branch_history(
+    project: &ProjectContext,
+    branch: Option<&str>,
+    after: Option<&Commit>,
+    limit: u32,
+) -> Result<History> {
+    let query = CommitQuery { branch, after, limit, oldest_first: false };
+    with_runs(project, project.store().commits(project.id, query).await?, branch).await
+}
+
+/// Like `branch_history`, but past the judged window it goes only as far as is quick to read.
+pub async fn recent_history(
+    project: &ProjectContext,
+    branch: Option<&str>,
+    limit: u32,
+) -> Result<History> {
+    let query = CommitQuery { branch, limit, ..CommitQuery::default() };
+    let mut commits = project.store().commits(project.id, query).await?;
+    let HistoryWindow { by_commit, start, .. } = &project.analysis.history_window;
+    let is_recent =
+        |commit: &&Commit| commit.sort_at >= *start || by_commit.contains_key(&commit.id);
+    let recent = commits.iter().take_while(is_recent).count();
+    let fitting = |CommitRuns { summaries: entries, .. }: &CommitRuns| {
+        let results: usize = entries.iter().map(|entry| entry.run.counts.tests() as usize).sum();
+        (MAX_OLDER_RUNS / entries.len().max(1)).min(MAX_OLDER_RESULTS / results.max(1))
+    };
+    let judged = commits[..recent].iter().filter_map(|commit| by_commit.get(&commit.id));
+    commits.truncate(recent + judged.map(fitting).min().unwrap_or(MAX_OLDER_RUNS));
+    with_runs(project, commits, branch).await
+}
+
+/// A branch's newest `RECENT_COMMITS`, then the older ones that hold some job's latest result.
+pub async fn health_history(project: &ProjectContext, branch: &str) -> Result<History> {
+    let query = CommitQuery {
+        branch: Some(branch),
+        limit: RECENT_COMMITS as u32,
+        ..CommitQuery::default()
+    };
+    let newest = project.store().commits(project.id, query).await?;
+    // A branch that has gone quiet keeps its last health, however busy the others are.
+    let mut window = project.window(HEALTH_DAYS);
+    window.end = newest.first().map_or(window.end, |commit| commit.sort_at.min(window.end));
+    let mut ids = match project.analysis.deciding_commits(branch).filter(|ids| !ids.is_empty()) {
+        Some(ids) => ids,
+        None => {
+            project.store().deciding_commits(&project.jobs_on(""), branch, window.start()).await?
+        }
+    };
+    ids.extend(newest.iter().map(|commit| commit.id));
+    let mut history =
+        with_runs(project, project.store().commits_by_id(&ids).await?, Some(branch)).await?;
+    for (index, entry) in history.0.iter_mut().enumerate() {
+        entry.runs.retain(|run| index < RECENT_COMMITS || run.at >= window.start());
+    }
+    Ok(history)
+}
+
+pub async fn branch_tip(project: &ProjectContext, branch: &str) -> Result<Option<Commit>> {
+    let query = CommitQuery { branch: Some(branch), limit: 1, ..CommitQuery::default() };
+    Ok(project.store().commits(project.id, query).await?.pop())
+}
+
+/// A branch's scheduled runs from a time on, oldest first.
+pub async fn scheduled_runs(
+    project: &ProjectContext,
+    branch: &str,
+    since: Time,
+) -> Result<Vec<Run>> {
+    let mut runs =
+        job_runs(project, RunQuery { jobs: &project.jobs_on(""), since, branch: Some(branch) })
+            .await?;
+    runs.retain(Run::is_scheduled);
+    Ok(runs)
+}
+
+/// A hash that changes with the results or the standing of any run. `None` unless the analysis knows them all.
+pub(crate) fn version_of(project: &ProjectContext, lists: &[&[&Run]]) -> Option<u64> {
+    let of_run = |run: &&Run| {
+        Some((run.id, project.analysis.summary_of(run)?.revision, run.standing.latest))
+    };
+    let versions: Vec<Vec<_>> =
+        lists.iter().map(|runs| runs.iter().map(of_run).collect()).collect::<Option<_>>()?;
+    Some(FixedState::default().hash_one(versions))
+}
+
+/// A time axis for these runs, which lie in `window`.
+pub async fn timeline_of(
+    project: &ProjectContext,
+    runs: &[&Run],
+    window: Window,
+) -> Result<Timeline> {
+    let timeline = match Timeline::by_day(runs, window) {
+        Some(daily) => daily,
+        None => Timeline::by_commit(&commits_of(project, runs).await?),
+    };
+    Ok(timeline.with_driver_changes(project, runs))
+}
+
+/// The commits that these runs tested, newest first.
+pub async fn commits_of(project: &ProjectContext, runs: &[&Run]) -> Result<Vec<Commit>> {
+    let ids: HashSet<CommitId> = runs.iter().map(|run| run.commit).collect();
+    Ok(project.store().commits_by_id(&Vec::from_iter(ids)).await?)
+}

@@ -1,0 +1,30 @@
+//! A file per question.
+
+pub mod commit;
+pub mod comparison;
+pub mod comparison_text;
+pub mod concerns;
+pub mod connection;
+pub mod durations;
+pub mod exclusions;
+pub mod failure_groups;
+pub mod failures;
+pub mod flaky;
+pub mod history;
+pub mod lists;
+pub mod names;
+pub mod nightlies;
+pub mod notes;
+pub mod pulls;
+pub mod readiness;
+pub mod regressions;
+pub mod releases;
+pub mod results;
+pub mod runners;
+pub mod search;
+pub mod slowdowns;
+pub mod summary;
+pub mod targets;
+pub mod test;
+pub mod test_list;
+pub mod trends;

@@ -1,0 +1,42 @@
+//! What broke on a branch?
+
+use std::collections::HashSet;
+
+use steady_core::analysis::{BranchIdx, Regression, Subject};
+use steady_core::model::ids::JobId;
+use steady_core::project::paging::Paging;
+use steady_core::project::regression_groups::{MAX_NAMED_TESTS, RegressionGroup, RegressionList};
+
+use super::names::{failure_texts, test_names};
+use crate::context::ProjectContext;
+use crate::error::Result;
+
+/// The regressions on a target, or on all for an empty id: open ones first, and then the newest.
+pub fn regressions_on<'a>(
+    project: &'a ProjectContext,
+    branch: BranchIdx,
+    target: &str,
+) -> Vec<Regression<'a>> {
+    let jobs: HashSet<JobId> = project.jobs_on(target).into_iter().collect();
+    let mut found = project.analysis.regressions(branch);
+    found.retain(|found| target.is_empty() || jobs.contains(&found.lane.job));
+    found
+}
+
+pub async fn regression_list<'a>(
+    project: &ProjectContext,
+    groups: Vec<RegressionGroup<'a>>,
+    paging: Paging,
+) -> Result<RegressionList<'a>> {
+    let page = paging.cut(groups);
+    let named = Vec::from_iter(page.items.iter().flat_map(|group| {
+        group.subjects().into_iter().take(MAX_NAMED_TESTS).filter_map(Subject::test)
+    }));
+    let examples =
+        Vec::from_iter(page.items.iter().filter_map(|group| group.example(&project.analysis)));
+    Ok(RegressionList {
+        page,
+        tests: test_names(project, named).await?,
+        texts: failure_texts(project, examples).await?,
+    })
+}

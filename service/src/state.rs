@@ -1,0 +1,66 @@
+//! What all requests and all background work share.
+
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use steady_core::model::ids::ProjectId;
+use steady_store::Store;
+use tokio::sync::{Notify, watch};
+
+use crate::cache::ProjectCaches;
+use crate::config::Config;
+use crate::lease::Lease;
+use crate::locking::lock;
+
+#[derive(Clone)]
+pub struct Service(Arc<Shared>);
+
+pub struct Shared {
+    pub store: Store,
+    pub config: Config,
+    pub lease: Lease,
+    pub caches: ProjectCaches,
+    /// Wakes the background work.
+    pub written: Notify,
+    /// Wakes those that follow a forge.
+    pub tasks_planned: watch::Sender<()>,
+    /// How many results were in the writes that changed something.
+    pub results_written: AtomicU64,
+    /// The projects whose history is still coming in from their forge.
+    backfilling: Mutex<HashSet<ProjectId>>,
+}
+
+impl Service {
+    pub fn new(store: Store, config: Config) -> Self {
+        Self(Arc::new(Shared {
+            store,
+            config,
+            lease: Lease::default(),
+            caches: ProjectCaches::default(),
+            written: Notify::new(),
+            tasks_planned: watch::Sender::new(()),
+            results_written: AtomicU64::new(0),
+            backfilling: Mutex::default(),
+        }))
+    }
+
+    pub fn set_backfilling(&self, project: ProjectId, is_backfilling: bool) {
+        let mut backfilling = lock(&self.backfilling);
+        let _ =
+            if is_backfilling { backfilling.insert(project) } else { backfilling.remove(&project) };
+    }
+
+    pub fn is_backfilling(&self, project: ProjectId) -> bool {
+        self.lease.is_held() && lock(&self.backfilling).contains(&project)
+    }
+}
+
+impl Deref for Service {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
