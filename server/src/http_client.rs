@@ -1,6 +1,6 @@
-//! The HTTP client that every outgoing request starts from.
+//! The HTTP client of every outgoing request.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -13,7 +13,14 @@ use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use url::Url;
 
 /// It follows no redirect, since a token must never travel to another host.
-pub fn new() -> anyhow::Result<Client> {
+pub fn shared() -> &'static Client {
+    static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+        build().expect("building it without certificates depends on nothing outside")
+    });
+    &CLIENT
+}
+
+fn build() -> anyhow::Result<Client> {
     // An error means that it was installed already.
     #[expect(
         deprecated,

@@ -176,7 +176,7 @@ enumeration! {
 
 enumeration! {
     /// Forgejo is read as Gitea.
-    Forge {
+    ForgeKind {
         Github = "github",
         Gitea = "gitea",
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use steady_core::derive::forge;
-use steady_core::model::enums::Forge;
+use steady_core::model::enums::ForgeKind;
 use steady_core::model::time::Time;
 
 #[path = "../../../server/src/forge/payloads.rs"]
@@ -11,7 +11,7 @@ mod payloads;
 
 /// What `payloads` needs of the server's type of this name.
 struct Repository {
-    forge: Forge,
+    forge: ForgeKind,
     site: String,
 }
 
@@ -25,7 +25,7 @@ impl Repository {
 pub fn check(bytes: &[u8]) {
     let lines = bytes.split(|&byte| byte == b'\n');
     let objects: Vec<Value> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
-    for &forge in Forge::ALL {
+    for &forge in ForgeKind::ALL {
         let repository = Repository { forge, site: "https://git.example.org".into() };
         let mut reader = payloads::Reader::new(&repository);
         for object in &objects {

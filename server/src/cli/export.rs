@@ -8,10 +8,10 @@ use steady_core::model::time::Time;
 use steady_core::text::format::count;
 
 use super::serve::Database;
+use super::spans::parse_since;
 use super::transfer;
 use crate::export;
 use crate::export::Exported;
-use crate::forge::sync::parse_since;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,6 +12,7 @@ use steady_core::model::enums::Readiness;
 use steady_core::model::ids::Sha;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::spans::parse_timeout;
 use crate::client::environment::{Ci, Environment, Variables};
 use crate::client::git;
 use crate::client::remote::Remote;
@@ -42,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     wait: bool,
     /// How long to wait, such as 90s, 30m or 2h
-    #[arg(long, value_name = "SPAN", default_value = "1h", requires = "wait", value_parser = parse_span)]
+    #[arg(long, value_name = "SPAN", default_value = "1h", requires = "wait", value_parser = parse_timeout)]
     timeout: Duration,
     /// This job's name on the forge, if the CI system gives another; repeat for jobs that wait for it
     #[arg(long, value_name = "NAME")]
@@ -54,14 +55,6 @@ pub struct Args {
     remote: Remote,
 }
 
-fn parse_span(text: &str) -> Result<Duration, &'static str> {
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("", 1)];
-    let seconds = units.into_iter().find_map(|(unit, seconds)| {
-        Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
-    });
-    seconds.map(Duration::from_secs).ok_or("use a span such as 90s, 30m or 2h")
-}
-
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let environment = Environment::of_process();
     let Environment { variables, ci } = &environment;
@@ -69,27 +62,27 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sender = args.remote.sender(&environment)?;
 
     let deadline = Instant::now() + args.timeout;
-    let mut ruling: ReadinessReply =
+    let mut reply: ReadinessReply =
         sender.call(Method::GET, "readiness", &query, Vec::new()).await?;
     if args.wait {
-        match timeout_at(deadline, wait(sender.never_giving_up(), &query, &mut ruling)).await {
+        match timeout_at(deadline, wait(sender.never_giving_up(), &query, &mut reply)).await {
             Ok(outcome) => outcome?,
             Err(_) => eprintln!("note: gave up waiting; --timeout sets how long."),
         }
     } else {
-        hint_at_own_job(&ruling);
+        hint_at_own_job(&reply);
     }
 
-    println!("{}: {}", ruling.readiness, ruling.reason);
-    ruling.url.iter().for_each(|url| println!("{url}"));
+    println!("{}: {}", reply.readiness, reply.reason);
+    reply.url.iter().for_each(|url| println!("{url}"));
     if let Some(path) = args.summary.or(variables.get("GITHUB_STEP_SUMMARY").map(Into::into)) {
         let file = OpenOptions::new().create(true).append(true).open(&path);
         // The exit code stays the verdict's.
-        if let Err(error) = file.and_then(|mut file| write!(file, "\n{}", ruling.summary)) {
+        if let Err(error) = file.and_then(|mut file| write!(file, "\n{}", reply.summary)) {
             eprintln!("warning: cannot write the summary to {}: {error}", path.display());
         }
     }
-    Ok(ExitCode::from(match ruling.readiness {
+    Ok(ExitCode::from(match reply.readiness {
         Readiness::Ready => 0,
         Readiness::Blocked => 1,
         Readiness::Waiting => 3,
@@ -97,25 +90,25 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }))
 }
 
-async fn wait(sender: Sender, query: &Query, ruling: &mut ReadinessReply) -> anyhow::Result<()> {
+async fn wait(sender: Sender, query: &Query, reply: &mut ReadinessReply) -> anyhow::Result<()> {
     let (mut pause, mut said) = (FIRST_PAUSE, String::new());
-    while ruling.readiness == Readiness::Waiting
-        || (ruling.readiness == Readiness::Untested && !ruling.has_runs)
+    while reply.readiness == Readiness::Waiting
+        || (reply.readiness == Readiness::Untested && !reply.has_runs)
     {
-        if ruling.reason != said {
-            said.clone_from(&ruling.reason);
-            eprintln!("{}: {said}", ruling.readiness);
-            hint_at_own_job(ruling);
+        if reply.reason != said {
+            said.clone_from(&reply.reason);
+            eprintln!("{}: {said}", reply.readiness);
+            hint_at_own_job(reply);
         }
         sleep(pause).await;
         pause = pause.mul_f64(1.5).min(MAX_PAUSE);
-        *ruling = sender.call(Method::GET, "readiness", query, Vec::new()).await?;
+        *reply = sender.call(Method::GET, "readiness", query, Vec::new()).await?;
     }
     Ok(())
 }
 
-fn hint_at_own_job(ruling: &ReadinessReply) {
-    if let Some(name) = &ruling.maybe_own_job {
+fn hint_at_own_job(reply: &ReadinessReply) {
+    if let Some(name) = &reply.maybe_own_job {
         eprintln!("note: if “{name}” is this job, give that name with --job.");
     }
 }

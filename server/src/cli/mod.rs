@@ -8,6 +8,7 @@ mod lists;
 mod logging;
 mod serve;
 mod signals;
+mod spans;
 mod sync;
 mod temporary;
 mod token;

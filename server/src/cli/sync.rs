@@ -9,8 +9,9 @@ use steady_service::connection_notes;
 use steady_service::state::Service;
 
 use super::serve::Storage;
+use super::spans::parse_since;
 use crate::client::outcome::ServerFailure;
-use crate::forge::sync::{Syncer, parse_since};
+use crate::forge::sync::Syncer;
 use crate::forge::{Credentials, ForgeError, Repository};
 use crate::workers;
 

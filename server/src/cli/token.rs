@@ -5,12 +5,13 @@ use std::num::NonZeroU32;
 use anyhow::{Context, ensure};
 use steady_core::model::enums::TokenScope;
 use steady_core::model::ids::ProjectName;
-use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
+use steady_core::model::time::Time;
 use steady_core::text::clean_name;
 use steady_service::clock::now;
 use steady_store::{Store, Token};
 
 use super::serve::Database;
+use super::spans::parse_expiry;
 use crate::web::auth::secrets;
 
 const MAX_NAME_CHARS: usize = 60;
@@ -66,20 +67,6 @@ fn parse_name(text: &str) -> Result<String, String> {
     match fits && clean_name(name) == name && !name.contains(char::is_control) {
         true => Ok(name.into()),
         false => Err(format!("use 1 to {MAX_NAME_CHARS} printable characters")),
-    }
-}
-
-fn parse_expiry(text: &str) -> Result<Time, String> {
-    let after = |(unit, ms): (char, i64)| {
-        let count: u16 = text.strip_suffix(unit)?.parse().ok()?;
-        Some(now().plus_ms(i64::from(count) * ms))
-    };
-    let span = [('h', HOUR_MS), ('d', DAY_MS), ('w', 7 * DAY_MS)].into_iter().find_map(after);
-    let date = || text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok();
-    match span.or_else(date) {
-        Some(time) if time > now() => Ok(time),
-        Some(_) => Err("that has passed; give a later time".into()),
-        None => Err("use a span such as 12h, 90d or 2w, or a date such as 2030-06-01".into()),
     }
 }
 

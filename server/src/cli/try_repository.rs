@@ -1,6 +1,5 @@
 //! `steady try`: serves and syncs one repository, with no configuration.
 
-use steady_core::model::enums::Forge;
 use steady_service::config::{Config, ProjectConfig};
 use url::Url;
 
@@ -8,8 +7,7 @@ use super::sync::forge_failure;
 use super::temporary;
 use super::temporary::Temporary;
 use crate::forge::sync::Syncer;
-use crate::forge::{Credentials, Repository};
-use crate::http_client;
+use crate::forge::{Credentials, Repository, kind_at};
 use crate::http_client::without_credentials;
 
 const DAYS: u16 = 7;
@@ -26,29 +24,9 @@ pub struct Args {
     server: temporary::Args,
 }
 
-/// Gitea and Forgejo have this route, even where it needs a token; GitHub has none.
-async fn which_forge(site: &Url) -> anyhow::Result<Forge> {
-    if site.host_str() == Some("github.com") {
-        return Ok(Forge::Github);
-    }
-    let Ok(reply) = http_client::new()?
-        .get(format!("{}/api/v1/version", without_credentials(site)))
-        .send()
-        .await
-    else {
-        return Ok(Forge::Github);
-    };
-    let text = reply.text().await.unwrap_or_default();
-    Ok(if text.starts_with("{\"version\"") || text.contains("signed in user") {
-        Forge::Gitea
-    } else {
-        Forge::Github
-    })
-}
-
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (site, name) = Repository::split_address(&args.repository)?;
-    let forge = which_forge(&site).await?;
+    let forge = kind_at(&site).await;
     let credentials = Credentials::of_this_user(forge, &site);
     if matches!(credentials, Credentials::Anonymous) {
         eprintln!(
@@ -56,7 +34,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         );
     }
     let repository =
-        Repository { forge, site: without_credentials(&site), full_name: name.to_string() };
+        Repository { kind: forge, site: without_credentials(&site), full_name: name.to_string() };
     let project = ProjectConfig {
         forge: Some(forge),
         forge_url: Some(site),

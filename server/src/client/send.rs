@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use axum::body::Bytes;
+use backon::{ExponentialBuilder, Retryable};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::header::CONTENT_LENGTH;
-use reqwest::{Body, Client, Method, Response, StatusCode};
+use reqwest::{Body, Method, Response, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use steady_core::model::ids::ProjectName;
 use steady_core::model::params::Params;
@@ -23,6 +25,7 @@ use crate::wire::messages::ErrorBody;
 
 pub const NO_REPORT: &str = "<testsuites/>";
 const CHUNK_BYTES: usize = 64 << 10;
+const FIRST_WAIT: Duration = Duration::from_millis(750);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// The cause of a `ServerFailure` that waiting may mend.
@@ -31,11 +34,10 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 pub struct ServerUnavailable;
 
 pub struct Sender {
-    client: Client,
     /// Without any password, since it is shown in messages.
     server: String,
     url: String,
-    token: Option<String>,
+    token: Option<SecretString>,
     identity: Option<ActionsIdentity>,
     retries: u32,
 }
@@ -50,6 +52,11 @@ pub struct Stored {
     pub refused: Vec<String>,
     #[serde(default)]
     pub namesakes: u32,
+}
+
+struct FailedAttempt {
+    problem: String,
+    asked_wait: Option<Duration>,
 }
 
 pub enum Sent {
@@ -80,7 +87,7 @@ impl Sender {
         let server = without_credentials(server);
         let url = format!("{server}/api/v1/projects/{project}");
         let token = token.map(Into::into);
-        Ok(Self { client: http_client::new()?, server, url, token, identity: None, retries })
+        Ok(Self { server, url, token, identity: None, retries })
     }
 
     /// A token outranks it.
@@ -123,52 +130,61 @@ impl Sender {
     }
 
     fn to(&self, method: Method, route: &str) -> reqwest::RequestBuilder {
-        let request = self.client.request(method, format!("{}/{route}", self.url));
+        let request = http_client::shared().request(method, format!("{}/{route}", self.url));
         let token = self.token.clone().or_else(|| self.identity.as_ref()?.token());
-        token.iter().fold(request, |request, token| request.bearer_auth(token))
+        token.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret()))
     }
 
+    /// Makes a request, and again while the server is away or busy.
     async fn persist<F: Future<Output = reqwest::Result<Response>>>(
         &self,
         request: impl Fn() -> F,
     ) -> anyhow::Result<Response> {
-        let mut tries = 0;
-        loop {
-            let (problem, asked_wait) = match self.attempt(&request).await {
-                Ok(response)
-                    if response.status().is_server_error()
-                        || response.status() == StatusCode::TOO_MANY_REQUESTS =>
-                {
-                    let wait = http_client::retry_after(&response);
-                    (self.complaint(response).await, wait)
-                }
-                Ok(response) => return Ok(response),
-                Err(problem) => (problem, None),
-            };
-            if tries == self.retries {
-                return Err(ServerUnavailable)
-                    .context(ServerFailure(format!("{problem}; {ServerUnavailable}")));
-            }
-            let backoff =
-                Duration::from_secs(1 << tries.min(6)).mul_f64(0.75 + fastrand::f64() / 4.0);
-            let wait = asked_wait.unwrap_or(backoff).min(MAX_WAIT);
-            eprintln!("warning: {problem}; trying again in {:.0} s", wait.as_secs_f64());
-            tokio::time::sleep(wait).await;
-            tries += 1;
-        }
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_WAIT)
+            .with_max_delay(MAX_WAIT)
+            .with_jitter()
+            .with_max_times(self.retries as usize);
+        let outcome = (|| self.attempt(&request))
+            .retry(backoff)
+            .adjust(|failed, wait| Some(failed.asked_wait.unwrap_or(wait?).min(MAX_WAIT)))
+            .notify(|failed, wait| {
+                eprintln!(
+                    "warning: {}; trying again in {:.0} s",
+                    failed.problem,
+                    wait.as_secs_f64()
+                )
+            })
+            .await;
+        outcome.or_else(|failed| {
+            Err(ServerUnavailable)
+                .context(ServerFailure(format!("{}; {ServerUnavailable}", failed.problem)))
+        })
     }
 
     async fn attempt<F: Future<Output = reqwest::Result<Response>>>(
         &self,
         request: impl Fn() -> F,
-    ) -> Result<Response, String> {
-        let cause = |error| anyhow::Error::from(error).root_cause().to_string();
+    ) -> Result<Response, FailedAttempt> {
+        let failed = |what: &str, error: reqwest::Error| FailedAttempt {
+            problem: format!("{what}: {}", anyhow::Error::from(error).root_cause()),
+            asked_wait: None,
+        };
         if let Some(identity) = &self.identity {
-            identity.renew(&self.client, &self.server).await.map_err(|error| {
-                format!("GitHub Actions gave this job no identity: {}", cause(error))
-            })?;
+            identity
+                .renew(&self.server)
+                .await
+                .map_err(|error| failed("GitHub Actions gave this job no identity", error))?;
         }
-        request().await.map_err(|error| format!("cannot reach {}: {}", self.server, cause(error)))
+        let response = request()
+            .await
+            .map_err(|error| failed(&format!("cannot reach {}", self.server), error))?;
+        if response.status().is_server_error() || response.status() == StatusCode::TOO_MANY_REQUESTS
+        {
+            let asked_wait = http_client::retry_after(&response);
+            return Err(FailedAttempt { problem: self.complaint(response).await, asked_wait });
+        }
+        Ok(response)
     }
 
     async fn request(

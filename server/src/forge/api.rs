@@ -3,10 +3,12 @@
 use std::io::{Seek, Write};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::header::{ACCEPT, ETAG, IF_NONE_MATCH, LINK, LOCATION};
-use reqwest::{Client, Method, Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use steady_core::model::enums::Forge;
 use steady_core::model::ids::ProjectId;
 use steady_core::model::time::{MINUTE_MS, Time};
 use steady_core::text::format::{duration, number};
@@ -17,10 +19,13 @@ use steady_store::{CachedReply, Store};
 use tempfile::SpooledTempFile;
 use url::Url;
 
-use super::{Credentials, Repository, payloads};
+use super::github::app::InstallationToken;
+use super::payloads::fields::read;
+use super::payloads::{Account, Created, ErrorReply, Identified};
+use super::{Credentials, Repository};
 use crate::http_client;
 
-const RETRIES: u32 = 4;
+const RETRIES: usize = 4;
 const MAX_REDIRECTS: usize = 5;
 const MAX_WAIT: Duration = Duration::from_secs(3700);
 
@@ -47,16 +52,23 @@ pub type ForgeResult<T> = Result<T, ForgeError>;
 
 pub struct Api {
     pub repository: Repository,
-    client: Client,
+
     credentials: Credentials,
     /// An App's token, and when to renew it.
-    installation: Option<(String, Time)>,
+    installation: Option<(SecretString, Time)>,
     store: Store,
     project: ProjectId,
     quota: Option<String>,
     /// Less than a fifth of the quota is left.
     pub is_short_of_quota: bool,
     pub requests: u64,
+}
+
+pub(super) struct Reply {
+    pub body: Value,
+    pub next_url: Option<String>,
+    /// How many items a header says that the whole listing has.
+    pub total: Option<u64>,
 }
 
 fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
@@ -69,10 +81,10 @@ impl Api {
         credentials: Credentials,
         store: Store,
         project: ProjectId,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             repository,
-            client: http_client::new()?,
+
             credentials,
             installation: None,
             store,
@@ -80,7 +92,7 @@ impl Api {
             quota: None,
             is_short_of_quota: false,
             requests: 0,
-        })
+        }
     }
 
     /// `route` is below the repository's, and starts with a slash unless it is empty.
@@ -98,13 +110,13 @@ impl Api {
         url.starts_with(&format!("{}/", self.repository.api_url()))
     }
 
-    pub async fn object(&mut self, route: &str) -> ForgeResult<Value> {
-        Ok(self.json(&self.url(route, &[]), true).await?.0)
+    pub async fn object<T: DeserializeOwned + Default>(&mut self, route: &str) -> ForgeResult<T> {
+        Ok(read(&self.json(&self.url(route, &[]), true).await?.body))
     }
 
     /// The account that the token is of.
-    pub(super) async fn own_user(&mut self) -> ForgeResult<Value> {
-        Ok(self.json(&format!("{}/user", self.repository.api_url()), false).await?.0)
+    pub(super) async fn own_user(&mut self) -> ForgeResult<Account> {
+        Ok(read(&self.json(&format!("{}/user", self.repository.api_url()), false).await?.body))
     }
 
     /// Is sent only once: a repeat could double it, and after a wait it could be out of date.
@@ -113,9 +125,9 @@ impl Api {
         method: Method,
         route: &str,
         body: &Value,
-    ) -> ForgeResult<Value> {
+    ) -> ForgeResult<Created> {
         let (url, token) = (self.url(route, &[]), self.token().await?);
-        let sent = self.send(method, &url, token.as_deref(), None, Some(body)).await;
+        let sent = self.send(method, &url, token.as_ref(), None, Some(body)).await;
         if matches!(sent, Err(ForgeError::Unauthorized(_))) {
             self.installation = None;
         }
@@ -127,13 +139,8 @@ impl Api {
         }
     }
 
-    /// The reply, the link to its next page, and the total that a header gives.
-    pub(super) async fn json(
-        &mut self,
-        url: &str,
-        is_cached: bool,
-    ) -> ForgeResult<(Value, Option<String>, Option<u64>)> {
-        let is_cached = is_cached && self.repository.forge == Forge::Github;
+    pub(super) async fn json(&mut self, url: &str, is_cached: bool) -> ForgeResult<Reply> {
+        let is_cached = is_cached && self.repository.profile().sends_etags;
         let cached =
             if is_cached { self.store.cached_reply(self.project, url).await? } else { None };
         let response = self.get(url, cached.as_ref().map(|cached| &*cached.etag)).await?;
@@ -163,7 +170,11 @@ impl Api {
         };
         let not_json =
             |_| ForgeError::Unavailable(format!("{} did not answer with JSON", without_query(url)));
-        Ok((serde_json::from_slice(&reply.body).map_err(not_json)?, reply.next_url, counted))
+        Ok(Reply {
+            body: serde_json::from_slice(&reply.body).map_err(not_json)?,
+            next_url: reply.next_url,
+            total: counted,
+        })
     }
 
     /// A file, from wherever the forge keeps it. The token never follows a redirect.
@@ -196,17 +207,17 @@ impl Api {
 
     async fn get(&mut self, url: &str, etag: Option<&str>) -> ForgeResult<Response> {
         let token = self.token().await?;
-        match self.send(Method::GET, url, token.as_deref(), etag, None).await {
+        match self.send(Method::GET, url, token.as_ref(), etag, None).await {
             // An App's token can run out during a long wait for quota.
             Err(ForgeError::Unauthorized(_)) if self.installation.take().is_some() => {
                 let token = self.token().await?;
-                self.send(Method::GET, url, token.as_deref(), etag, None).await
+                self.send(Method::GET, url, token.as_ref(), etag, None).await
             }
             sent => sent,
         }
     }
 
-    async fn token(&mut self) -> ForgeResult<Option<String>> {
+    async fn token(&mut self) -> ForgeResult<Option<SecretString>> {
         let identity = match (&self.credentials, &self.installation) {
             (Credentials::Anonymous, _) => return Ok(None),
             (Credentials::Token(token), _) => return Ok(Some(token.clone())),
@@ -226,18 +237,22 @@ impl Api {
             }
             response => response?,
         };
-        let installation: Value = response.json().await.map_err(|error| self.unreachable(error))?;
+        let installation: Identified =
+            response.json().await.map_err(|error| self.unreachable(error))?;
         let url = format!(
             "{}/app/installations/{}/access_tokens",
             self.repository.api_url(),
-            installation["id"].as_u64().unwrap_or_default()
+            installation.id.get().unwrap_or_default()
         );
         let response = self.send(Method::POST, &url, Some(&identity), None, None).await?;
-        let granted: Value = response.json().await.map_err(|error| self.unreachable(error))?;
-        let renew_at = payloads::time(&granted["expires_at"])
+        let granted: InstallationToken =
+            response.json().await.map_err(|error| self.unreachable(error))?;
+        let renew_at = granted
+            .expires_at
+            .get()
             .unwrap_or(now().plus_ms(60 * MINUTE_MS))
             .plus_ms(-5 * MINUTE_MS);
-        self.installation = granted["token"].as_str().map(|token| (token.into(), renew_at));
+        self.installation = granted.token.get().map(|token| (token.into(), renew_at));
         Ok(self.installation.as_ref().map(|(token, _)| token.clone()))
     }
 
@@ -245,18 +260,23 @@ impl Api {
         &mut self,
         method: Method,
         url: &str,
-        token: Option<&str>,
+        token: Option<&SecretString>,
         etag: Option<&str>,
         written: Option<&Value>,
     ) -> ForgeResult<Response> {
-        let (mut url, mut failures, mut refusals, mut has_moved) = (url.to_owned(), 0, 0, false);
+        let mut url = url.to_owned();
+        let mut backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(250))
+            .with_max_times(RETRIES)
+            .build();
+        let mut refusals = 0;
+        let mut has_moved = false;
         loop {
-            let mut request = self
-                .client
+            let mut request = http_client::shared()
                 .request(method.clone(), &url)
                 .header(ACCEPT, "application/vnd.github+json, */*");
             if let Some(token) = token {
-                request = request.bearer_auth(token);
+                request = request.bearer_auth(token.expose_secret());
             }
             if let Some(etag) = etag {
                 request = request.header(IF_NONE_MATCH, etag);
@@ -281,9 +301,8 @@ impl Api {
                     if !status.is_client_error() && !status.is_server_error() {
                         return Ok(response);
                     }
-                    let body: Value = response.json().await.unwrap_or_default();
-                    let said =
-                        shorten(&clean_name(body["message"].as_str().unwrap_or_default()), 200);
+                    let body: ErrorReply = response.json().await.unwrap_or_default();
+                    let said = shorten(&clean_name(body.message.as_str()), 200);
                     let is_limited = status == StatusCode::TOO_MANY_REQUESTS
                         || (status == StatusCode::FORBIDDEN
                             && (asked_wait.is_some()
@@ -319,14 +338,10 @@ impl Api {
                     }
                 }
             };
-            if failures == RETRIES || written.is_some() {
+            let Some(wait) = backoff.next().filter(|_| written.is_none()) else {
                 return Err(error);
-            }
-            tokio::time::sleep(
-                asked_wait.unwrap_or(Duration::from_millis(250 << failures)).min(MAX_WAIT),
-            )
-            .await;
-            failures += 1;
+            };
+            tokio::time::sleep(asked_wait.unwrap_or(wait).min(MAX_WAIT)).await;
         }
     }
 

@@ -1,8 +1,7 @@
 //! Results from a finished job's artifacts, or else from its log.
 
-use serde_json::Value;
 use steady_core::derive::forge::artifacts::{maker, running_at};
-use steady_core::model::enums::{Forge, RunState};
+use steady_core::model::enums::RunState;
 use steady_core::model::ids::Sha;
 use steady_core::model::params::Params;
 use steady_core::model::run::Run;
@@ -15,7 +14,7 @@ use steady_service::ingest::unpack::{UnpackError, unpack_artifact};
 use steady_store::Submission;
 
 use super::api::{ForgeError, ForgeResult};
-use super::payloads::{text, time};
+use super::payloads::Artifact;
 use super::sync::Syncer;
 use super::tasks::is_known_job;
 
@@ -51,24 +50,21 @@ impl Syncer {
     pub(super) async fn fetch_artifacts(&mut self, commit: &Sha, build: &str) -> ForgeResult<()> {
         let mut listed = self
             .api
-            .all(
+            .all::<Artifact>(
                 self.api
                     .pages(&format!("/actions/runs/{build}/artifacts"), &[], "artifacts")
                     .uncached(),
             )
             .await?;
-        listed.sort_by_key(|artifact| time(&artifact["created_at"]));
+        listed.sort_by_key(|artifact| artifact.created_at.get());
         let (limits, mut has_all_jobs, mut too_large) = (self.service.config.limits, false, Ok(()));
         for artifact in
             listed.iter().filter(|artifact| may_hold_reports(artifact, limits.report_bytes))
         {
-            let (Some(id), Some(name)) = (artifact["id"].as_u64(), text(&artifact["name"])) else {
+            let (Some(id), Some(name)) = (artifact.id.get(), artifact.name.get()) else {
                 continue;
             };
-            // On Gitea a re-run replaces the content under the same id.
-            let dated_by =
-                if self.api.repository.forge == Forge::Gitea { "updated_at" } else { "created_at" };
-            let uploaded_at = time(&artifact[dated_by]).unwrap_or_default();
+            let uploaded_at = self.api.repository.forge().upload_time(artifact).unwrap_or_default();
             let seen = format!("artifact {id} at {uploaded_at}");
             if self.store().has_fetched(self.project, &seen).await? {
                 continue;
@@ -114,7 +110,7 @@ impl Syncer {
         attempt: u32,
     ) -> ForgeResult<()> {
         let attempts = self.jobs_of(commit, |job| job.id.as_deref() == Some(id)).await?;
-        // Gitea 1.25 keeps one log per job: that of its last attempt.
+        // Where attempts share an id, the forge keeps only the log of the last.
         let Some(job) =
             attempts.iter().max_by_key(|job| job.attempt()).filter(|job| job.attempt() == attempt)
         else {
@@ -142,11 +138,8 @@ impl Syncer {
         if log.cases.is_empty() && log.unnamed_passes == 0 && !(has_failed && diagnosis.is_some()) {
             return Ok(());
         }
-        if self.api.repository.forge == Forge::Gitea {
-            let current = self.api.object(&format!("/actions/jobs/{id}")).await?;
-            if current["run_attempt"].as_u64().is_some_and(|current| current > attempt.into()) {
-                return Ok(());
-            }
+        if !self.api.repository.forge().is_log_of_attempt(&mut self.api, id, attempt).await? {
+            return Ok(());
         }
         // The job's own verdict outranks a summary that could not be matched to any test.
         if job.state == Some(RunState::Passed) {
@@ -172,12 +165,12 @@ impl Syncer {
     }
 }
 
-fn may_hold_reports(artifact: &Value, max_bytes: u64) -> bool {
+fn may_hold_reports(artifact: &Artifact, max_bytes: u64) -> bool {
     let (name, size) = (
-        artifact["name"].as_str().unwrap_or_default().to_lowercase(),
-        artifact["size_in_bytes"].as_u64().unwrap_or(0),
+        artifact.name.get().unwrap_or_default().to_lowercase(),
+        artifact.size_in_bytes.get().unwrap_or(0),
     );
-    artifact["expired"] != true
+    !artifact.expired.is_set()
         && size <= max_bytes
         && (size <= SMALL_BYTES || REPORT_WORDS.iter().any(|word| name.contains(word)))
 }

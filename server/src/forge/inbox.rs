@@ -5,9 +5,10 @@ use steady_service::clock::now;
 use steady_service::state::Service;
 use steady_store::{Delivery, UpdateContext};
 
-use super::payloads::Reader;
+use super::payloads::fields::read;
 use super::tasks::Fetch;
-use super::{Credentials, Repository, payloads, tags, tasks, visibility};
+use super::{Credentials, Repository, payloads, tags, tasks};
+use crate::forge::reader::Reader;
 
 /// A hook that is set to form encoding sends its JSON as the field `payload`.
 pub fn parse(body: &[u8]) -> serde_json::Result<Value> {
@@ -43,26 +44,27 @@ async fn process(
         return Ok(Err("the project no longer has a forge in steady.toml".into()));
     };
     let mut reader = Reader::new(&repository);
-    let body = parse(&delivery.body).map_err(|error| format!("its body is not JSON: {error}"));
-    if let Ok(body) = &body
-        && let Some(said) = visibility::read(&body["repository"], &repository)
-    {
-        let at = payloads::time(&body["repository"]["updated_at"]).unwrap_or(delivery.received_at);
+    let body = match parse(&delivery.body) {
+        Ok(body) => body,
+        Err(error) => return Ok(Err(format!("its body is not JSON: {error}"))),
+    };
+    let about: payloads::Delivery = read(&body);
+    if let Some(said) = about.repository.visibility(repository.web_url()) {
+        let at = about.repository.updated_at.get().unwrap_or(delivery.received_at);
         service.store.note_visibility(delivery.project, &said, at).await?;
     }
-    if let Some(tag) =
-        body.as_ref().ok().filter(|_| delivery.event == "push").and_then(tags::pushed)
+    if delivery.event == "push"
+        && let Some(tag) = tags::pushed(&read(&body))
     {
         return service.store.change_tags(delivery.project, &[tag]).await.map(Ok);
     }
-    let (commit, body) =
-        match body.and_then(|body| Ok((reader.delivery(&delivery.event, &body)?, body))) {
-            Ok((Some(commit), body)) => (commit, body),
-            other => return Ok(other.map(drop)),
-        };
+    let commit = match reader.delivery(&delivery.event, &body) {
+        Ok(Some(commit)) => commit,
+        other => return Ok(other.map(drop)),
+    };
     let context = UpdateContext {
         project: delivery.project,
-        forge: repository.forge,
+        forge: repository.kind,
         rules: &config.rules,
         default_branch: config.default_branch.as_deref(),
         now: now(),
@@ -71,14 +73,14 @@ async fn process(
 
     let can_ask =
         || !matches!(Credentials::configured(config), Ok(Credentials::Anonymous) | Err(_));
-    if body["action"] == "completed" && can_ask() {
+    if about.action.as_str() == "completed" && can_ask() {
         let mut planned = tasks::for_results(
             config,
             &commit,
             &service.store.forge_checks(delivery.project, &commit).await?,
         );
         // Makes good any delivery about its jobs that was lost.
-        if let Some(build) = body["workflow_run"]["id"].as_u64() {
+        if let Some(build) = about.workflow_run.id.get() {
             planned.push(
                 Fetch::Jobs { commit, build: build.to_string(), is_finished: true }
                     .task(format!("delivery {}", delivery.id), now()),

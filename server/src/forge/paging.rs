@@ -1,9 +1,9 @@
 //! Listings, a page at a time.
 
-use serde_json::Value;
-use steady_core::model::enums::Forge;
+use serde::de::DeserializeOwned;
 
 use super::api::{Api, ForgeResult};
+use super::payloads::fields::read;
 
 /// Where a listing has got to.
 pub struct Pages {
@@ -14,6 +14,14 @@ pub struct Pages {
     pub seen: u64,
     /// As the forge counts.
     pub total: Option<u64>,
+}
+
+/// What a page that has been read says of the next.
+pub struct PageRead {
+    /// Its link to the next, if that stays within the API.
+    pub linked: Option<String>,
+    /// It was not empty, and the total that the forge gave has not been reached.
+    pub may_have_more: bool,
 }
 
 impl Pages {
@@ -29,12 +37,7 @@ impl Pages {
 
 impl Api {
     pub fn pages(&self, route: &str, query: &[(&str, &str)], field: &'static str) -> Pages {
-        // Without `page`, Gitea ignores `limit` and sends everything.
-        let size: &[_] = if self.repository.forge == Forge::Github {
-            &[("per_page", "100")]
-        } else {
-            &[("limit", "50"), ("page", "1")]
-        };
+        let size = self.repository.profile().first_page;
         Pages {
             next: Some(self.url(route, &[query, size].concat())),
             field,
@@ -44,27 +47,28 @@ impl Api {
         }
     }
 
-    pub async fn next_page(&mut self, pages: &mut Pages) -> ForgeResult<Option<Vec<Value>>> {
+    pub async fn next_page<T: DeserializeOwned + Default>(
+        &mut self,
+        pages: &mut Pages,
+    ) -> ForgeResult<Option<Vec<T>>> {
         let Some(url) = pages.next.take() else { return Ok(None) };
-        let (mut reply, linked, counted) = self.json(&url, pages.is_cached).await?;
-        pages.total = reply["total_count"].as_u64().or(counted);
-        let list =
-            if pages.field.is_empty() { Some(&mut reply) } else { reply.get_mut(pages.field) };
-        let items = list.and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        let reply = self.json(&url, pages.is_cached).await?;
+        pages.total = reply.body["total_count"].as_u64().or(reply.total);
+        let list = if pages.field.is_empty() { &reply.body } else { &reply.body[pages.field] };
+        let items = Vec::from_iter(list.as_array().into_iter().flatten().map(read));
         pages.seen += items.len() as u64;
-        pages.next = match self.repository.forge {
-            Forge::Github => linked.filter(|next| self.is_own(next) && *next != url),
-            // Gitea links only some listings, and may cap a page below what was asked for.
-            Forge::Gitea => url.rsplit_once("page=").and_then(|(start, page)| {
-                let has_more =
-                    !items.is_empty() && pages.total.is_none_or(|total| pages.seen < total);
-                Some(format!("{start}page={}", page.parse::<u32>().ok().filter(|_| has_more)? + 1))
-            }),
+        let page = PageRead {
+            linked: reply.next_url.filter(|next| self.is_own(next) && *next != url),
+            may_have_more: !items.is_empty() && pages.total.is_none_or(|total| pages.seen < total),
         };
+        pages.next = self.repository.forge().next_page(&url, &page);
         Ok(Some(items))
     }
 
-    pub async fn all(&mut self, mut pages: Pages) -> ForgeResult<Vec<Value>> {
+    pub async fn all<T: DeserializeOwned + Default>(
+        &mut self,
+        mut pages: Pages,
+    ) -> ForgeResult<Vec<T>> {
         let mut all = Vec::new();
         while let Some(page) = self.next_page(&mut pages).await? {
             all.extend(page);

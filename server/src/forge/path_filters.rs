@@ -11,6 +11,7 @@ use steady_core::digest::Digest;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::DAY_MS;
 use steady_core::project::history::PullRuns;
+use steady_core::text::decode::read_text;
 use steady_service::analysis::Freshness;
 use steady_service::context::ProjectContext;
 use steady_service::error::Result;
@@ -19,7 +20,7 @@ use steady_store::SyncTask;
 
 use super::api::ForgeResult;
 use super::listing::in_path;
-use super::payloads::{sha, text};
+use super::payloads::{FileContent, Pull, PullFile, Workflow};
 use super::sync::Syncer;
 use super::tasks::Fetch;
 
@@ -55,26 +56,27 @@ impl Syncer {
         pr: u32,
         absent: &[UsualWorkflow],
     ) -> ForgeResult<()> {
-        let listed =
+        let listed: Vec<PullFile> =
             self.api.all(self.api.pages(&format!("/pulls/{pr}/files"), &[], "").uncached()).await?;
         // Read after the files, this shows that they were of the same head.
-        let pull = self.api.object(&format!("/pulls/{pr}")).await?;
-        let is_current = sha(&pull["head"]["sha"]).is_some_and(|head| head.agrees_with(commit));
-        let Some(base) =
-            sha(&pull["base"]["sha"]).filter(|_| is_current && listed.len() <= MAX_FILES)
+        let pull: Pull = self.api.object(&format!("/pulls/{pr}")).await?;
+        let is_current = pull.head.sha.get().is_some_and(|head| head.agrees_with(commit));
+        let Some(base) = pull.base.sha.get().filter(|_| is_current && listed.len() <= MAX_FILES)
         else {
             return Ok(());
         };
-        let names = listed.iter().flat_map(|file| [&file["filename"], &file["previous_filename"]]);
-        let files = Vec::from_iter(names.filter_map(text));
-        let workflows =
+        let names =
+            listed.iter().flat_map(|file| [file.filename.get(), file.previous_filename.get()]);
+        let files = Vec::from_iter(names.flatten());
+        let workflows: Vec<Workflow> =
             self.api.all(self.api.pages("/actions/workflows", &[], "workflows")).await?;
         for usual in absent {
-            let namesakes =
-                Vec::from_iter(workflows.iter().filter(|workflow| workflow["name"] == usual.name));
+            let namesakes = Vec::from_iter(
+                workflows.iter().filter(|workflow| workflow.name.0.as_ref() == Some(&usual.name)),
+            );
             let [workflow] = namesakes[..] else { continue };
             // A pull that edits the workflow may have broken it.
-            let Some(path) = text(&workflow["path"]).filter(|path| !files.contains(path)) else {
+            let Some(path) = workflow.path.get().filter(|path| !files.contains(path)) else {
                 continue;
             };
             if path_filter::leaves_out(&self.file_at(&path, &base).await?, &usual.event, &files) {
@@ -86,9 +88,10 @@ impl Syncer {
     }
 
     async fn file_at(&mut self, path: &str, commit: &Sha) -> ForgeResult<String> {
-        let file = self.api.object(&format!("/contents/{}?ref={commit}", in_path(path))).await?;
-        let encoded = file["content"].as_str().unwrap_or_default().replace('\n', "");
-        Ok(String::from_utf8_lossy(&STANDARD.decode(encoded).unwrap_or_default()).into_owned())
+        let file: FileContent =
+            self.api.object(&format!("/contents/{}?ref={commit}", in_path(path))).await?;
+        let encoded = file.content.as_str().replace('\n', "");
+        Ok(read_text(&*STANDARD.decode(encoded).unwrap_or_default()).unwrap_or_default())
     }
 }
 

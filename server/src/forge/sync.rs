@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use steady_core::model::enums::Forge;
 use steady_core::model::ids::{ProjectId, ProjectName};
-use steady_core::model::time::{DAY_MS, MINUTE_MS, Time, Window};
+use steady_core::model::time::{MINUTE_MS, Time, Window};
 use steady_service::clock::now;
 use steady_service::config::ProjectConfig;
 use steady_service::connection_notes;
@@ -13,9 +12,10 @@ use steady_service::state::Service;
 use steady_store::{Store, SyncTask, UpdateContext};
 
 use super::api::{Api, ForgeError, ForgeResult};
-use super::payloads::Reader;
+use super::payloads::RepositoryInfo;
 use super::tasks::{ARTIFACTS, LOG, STATUSES};
 use super::{Credentials, Repository};
+use crate::forge::reader::Reader;
 
 /// A poll looks this far back, and once an hour as far as the backfill, for re-runs of old builds.
 const POLL_DAYS: usize = 2;
@@ -52,7 +52,7 @@ impl Syncer {
         let project =
             service.store.project_or_create(name, &service.config.project(name).rules).await?.id;
         service.store.stop_postponing_tasks(project).await?;
-        let api = Api::new(repository, credentials, service.store.clone(), project)?;
+        let api = Api::new(repository, credentials, service.store.clone(), project);
         Ok(Self {
             service: service.clone(),
             name: name.clone(),
@@ -83,7 +83,7 @@ impl Syncer {
         if !reader.update.commits.is_empty() || reader.update.default_branch.is_some() {
             let context = UpdateContext {
                 project: self.project,
-                forge: self.api.repository.forge,
+                forge: self.api.repository.kind,
                 rules: &self.config().rules,
                 default_branch: self.config().default_branch.as_deref(),
                 now: now(),
@@ -109,12 +109,11 @@ impl Syncer {
 
     /// Fails at once, with advice, if the repository cannot be read at all.
     pub async fn check_access(&mut self) -> ForgeResult<()> {
-        self.api.object("").await.map(drop)
+        self.api.object::<RepositoryInfo>("").await.map(drop)
     }
 
     pub async fn poll(&mut self, since: Time) -> ForgeResult<()> {
-        // Gitea has no quota to spare.
-        let revisits = if self.api.repository.forge == Forge::Github { 3 } else { 15 };
+        let revisits = self.api.repository.profile().revisits_per_poll;
         let is_hourly = self.is_following && since < days_back(POLL_DAYS);
         self.store()
             .revisit_commits(
@@ -212,7 +211,7 @@ impl Syncer {
 
     /// Backfills, and then polls for ever. Between polls it runs the tasks that deliveries plan.
     pub async fn follow(mut self) {
-        let default_pause = if self.api.repository.forge == Forge::Github { 60 } else { 20 };
+        let default_pause = self.api.repository.profile().poll_seconds;
         let pause = Duration::from_secs(
             self.config().poll_seconds.map_or(default_pause, |seconds| seconds.get().into()),
         );
@@ -248,19 +247,4 @@ impl Syncer {
             }
         }
     }
-}
-
-/// The time that `--since` means: `30d`, `12h`, `2w` or a date.
-pub fn parse_since(text: &str) -> Result<Time, String> {
-    let count = |unit| text.strip_suffix(unit).and_then(|count: &str| count.parse::<u16>().ok());
-    let hours = count('h').map(|hours| now().plus_ms(-i64::from(hours) * DAY_MS / 24));
-    let days = count('d')
-        .map(usize::from)
-        .or(count('w').map(|weeks| usize::from(weeks) * 7))
-        .map(days_back);
-    let date = || text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok();
-    hours
-        .or(days)
-        .or_else(date)
-        .ok_or("use a span such as 30d, 2w or 12h, or a date such as 2026-12-01".into())
 }

@@ -2,22 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use steady_core::model::ids::Sha;
 use steady_core::model::time::Time;
 
 use super::api::ForgeResult;
-use super::payloads::{sha, text};
+use super::payloads::{Named, Push};
 use super::sync::{Syncer, days_back};
 
 /// Enough for the pages, since forges list the newest tags first.
 const RECENT_PAGES: usize = 2;
 
 /// The tag that a push is of, and its commit unless it was deleted.
-pub fn pushed(push: &Value) -> Option<(String, Option<Sha>)> {
-    let name = text(&push["ref"])?.strip_prefix("refs/tags/")?.to_owned();
+pub fn pushed(push: &Push) -> Option<(String, Option<Sha>)> {
+    let name = push.reference.get()?.strip_prefix("refs/tags/")?.to_owned();
     // For an annotated tag, `after` is the tag's own object.
-    Some((name, sha(&push["after"]).map(|after| sha(&push["head_commit"]["id"]).unwrap_or(after))))
+    Some((name, push.after.get().map(|after| push.head_commit.id.get().unwrap_or(after))))
 }
 
 impl Syncer {
@@ -28,10 +27,8 @@ impl Syncer {
         let known = BTreeMap::from_iter(self.store().tags(self.project).await?);
         let (mut pages, mut listed) = (self.api.pages("/tags", &[], ""), BTreeMap::new());
         for _ in 0..if needs_all { usize::MAX } else { RECENT_PAGES } {
-            let Some(tags) = self.api.next_page(&mut pages).await? else { break };
-            listed.extend(
-                tags.iter().filter_map(|tag| text(&tag["name"]).zip(sha(&tag["commit"]["sha"]))),
-            );
+            let Some(tags) = self.api.next_page::<Named>(&mut pages).await? else { break };
+            listed.extend(tags.iter().filter_map(|tag| tag.name.get().zip(tag.commit.sha.get())));
         }
         // Only the whole list shows that a tag is gone.
         let gone = known.keys().filter(|name| pages.is_over() && !listed.contains_key(*name));

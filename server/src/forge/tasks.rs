@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use steady_core::digest::Digest;
-use steady_core::model::enums::{Forge, RunState};
+use steady_core::model::enums::RunState;
 use steady_core::model::ids::Sha;
 use steady_core::model::params::Params;
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
@@ -13,7 +13,7 @@ use steady_store::SyncTask;
 
 use super::api::ForgeResult;
 use super::path_filters::UsualWorkflow;
-use super::payloads::Reader;
+use super::payloads::{CommitStatus, Job};
 use super::sync::Syncer;
 
 pub const STATUSES: &str = "statuses";
@@ -120,7 +120,9 @@ impl Syncer {
             Ok(Fetch::Jobs { commit, build, is_finished }) => {
                 self.fetch_jobs(&commit, &build, is_finished).await
             }
-            Ok(Fetch::Statuses { commit }) => self.fetch_statuses(&commit).await,
+            Ok(Fetch::Statuses { commit }) => {
+                self.api.repository.forge().fetch_statuses(self, &commit).await
+            }
             Ok(Fetch::Artifacts { commit, build }) => self.fetch_artifacts(&commit, &build).await,
             Ok(Fetch::Log { commit, job, attempt }) => self.fetch_log(&commit, &job, attempt).await,
             Ok(Fetch::PathFilters { commit, pr, absent }) => {
@@ -128,6 +130,19 @@ impl Syncer {
             }
             Err(error) => Err(steady_store::Error::Corrupt(error.to_string()).into()),
         }
+    }
+
+    pub(super) async fn read_statuses(
+        &mut self,
+        commit: &Sha,
+        query: &[(&str, &str)],
+    ) -> ForgeResult<()> {
+        let statuses: Vec<CommitStatus> =
+            self.api.all(self.api.pages(&format!("/commits/{commit}/statuses"), query, "")).await?;
+        self.apply(|reader| {
+            statuses.iter().for_each(|status| drop(reader.status(commit.clone(), status, true)))
+        })
+        .await
     }
 
     pub(super) async fn fetch_jobs(
@@ -139,39 +154,13 @@ impl Syncer {
         // By default GitHub lists only the latest attempt, which hides the failures that were re-run.
         let pages =
             self.api.pages(&format!("/actions/runs/{build}/jobs"), &[("filter", "all")], "jobs");
-        let jobs = self.api.all(if is_finished { pages.uncached() } else { pages }).await?;
+        let jobs: Vec<Job> =
+            self.api.all(if is_finished { pages.uncached() } else { pages }).await?;
         self.apply(|reader| jobs.iter().for_each(|job| drop(reader.job(job)))).await?;
         let checks = self.store().forge_checks(self.project, commit).await?;
         Ok(self
             .store()
             .plan_tasks(self.project, for_results(self.config(), commit, &checks))
             .await?)
-    }
-
-    async fn fetch_statuses(&mut self, commit: &Sha) -> ForgeResult<()> {
-        let is_github = self.api.repository.forge == Forge::Github;
-        // Never the combined status, which Gitea works out page by page. Despite its name,
-        // `highestindex` is the order that stays the same while statuses are added.
-        let order: &[_] = if is_github { &[] } else { &[("sort", "highestindex")] };
-        let statuses =
-            self.api.all(self.api.pages(&format!("/commits/{commit}/statuses"), order, "")).await?;
-        let read = |reader: &mut Reader<'_>| {
-            statuses.iter().for_each(|status| drop(reader.status(commit.clone(), status, true)))
-        };
-        self.apply(read).await?;
-        if is_github {
-            let checks = self
-                .api
-                .all(self.api.pages(
-                    &format!("/commits/{commit}/check-runs"),
-                    &[("filter", "all")],
-                    "check_runs",
-                ))
-                .await?;
-            // Actions jobs are read as jobs, which say more.
-            let others = checks.iter().filter(|check| check["app"]["slug"] != "github-actions");
-            self.apply(|reader| others.for_each(|check| drop(reader.check(check)))).await?;
-        }
-        Ok(())
     }
 }

@@ -242,8 +242,7 @@ async fn send(alert: &Alert) -> Result<(), (String, Option<Duration>)> {
     let url = variable(&alert.webhook).ok_or_else(|| {
         (format!("{} is not set; set it to the webhook's address", alert.webhook), None)
     })?;
-    let client = http_client::new().map_err(|error| (error.to_string(), None))?;
-    let request = client
+    let request = http_client::shared()
         .post(url)
         .timeout(TIMEOUT)
         .header("content-type", "application/json")

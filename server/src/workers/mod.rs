@@ -87,7 +87,7 @@ async fn start_sole_tasks(service: Service) -> anyhow::Result<JoinSet<()>> {
         // With a connection of its own, a write does not wait behind a backfill.
         if config.writes_to_forge() {
             let writer =
-                Writer::new(&service, (name, syncer.project), repository, credentials(config)?)?;
+                Writer::new(&service, (name, syncer.project), repository, credentials(config)?);
             tasks.spawn(writer.follow());
         }
         tasks.spawn(syncer.follow());

@@ -1,7 +1,7 @@
 //! Who may read, and how people and workflows prove who they are.
 
 use serde::Deserialize;
-use steady_core::model::enums::Forge;
+use steady_core::model::enums::ForgeKind;
 use url::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -14,7 +14,7 @@ pub enum Reading {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignInConfig {
-    pub forge: Forge,
+    pub forge: ForgeKind,
     pub forge_url: Option<Url>,
     pub client_id: String,
     pub client_secret_env: String,

@@ -6,7 +6,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use steady_core::analysis::calendar::Retention;
 use steady_core::derive::rules::Rule;
-use steady_core::model::enums::Forge;
+use steady_core::model::enums::ForgeKind;
 use steady_core::model::ids::ProjectName;
 use steady_core::parse::faults::{Classifier, FaultRule};
 use steady_core::text::glob::Glob;
@@ -40,7 +40,7 @@ pub struct ProjectConfig {
     /// The project's own fault rules, with the built-in ones.
     #[serde(deserialize_with = "classifier")]
     pub faults: Option<Classifier>,
-    pub forge: Option<Forge>,
+    pub forge: Option<ForgeKind>,
     pub forge_url: Option<Url>,
     /// Its name on the forge, if that is not the project's.
     pub repository: Option<ProjectName>,

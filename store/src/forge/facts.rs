@@ -8,7 +8,7 @@ use steady_core::derive::forge::update::{ForgePull, ForgeUpdate};
 use steady_core::derive::rules::Rule;
 use steady_core::digest::Digest;
 use steady_core::model::commit::Commit;
-use steady_core::model::enums::Forge;
+use steady_core::model::enums::ForgeKind;
 use steady_core::model::ids::{ProjectId, Sha};
 use steady_core::model::params::Params;
 use steady_core::model::source::Source;
@@ -24,7 +24,7 @@ use crate::{Error, Result, Store};
 #[derive(Clone, Copy)]
 pub struct UpdateContext<'a> {
     pub project: ProjectId,
-    pub forge: Forge,
+    pub forge: ForgeKind,
     pub rules: &'a [Rule],
     /// As configured, which outranks the forge's.
     pub default_branch: Option<&'a str>,

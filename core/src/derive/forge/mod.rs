@@ -17,7 +17,7 @@ pub mod update;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::enums::{Forge, RunState, SourceKind};
+use crate::model::enums::{ForgeKind, RunState, SourceKind};
 use crate::model::ids::Sha;
 use crate::model::params::Params;
 use crate::model::source::Source;
@@ -170,7 +170,7 @@ impl<'a> Facts<'a> {
 
 /// The checks that a forge's facts about one commit amount to.
 pub fn checks(
-    forge: Forge,
+    forge: ForgeKind,
     commit: &Sha,
     facts: &[Fact],
     default_branch: Option<&str>,
@@ -178,8 +178,8 @@ pub fn checks(
 ) -> Vec<Source> {
     let facts = Facts::sort(facts, default_branch);
     let mut executions = match forge {
-        Forge::Github => github::executions(&facts),
-        Forge::Gitea => gitea::executions(&facts),
+        ForgeKind::Github => github::executions(&facts),
+        ForgeKind::Gitea => gitea::executions(&facts),
     };
     executions.extend(facts.workflows_left_out(&executions));
     let source = |execution: execution::Execution| Source {

@@ -57,7 +57,7 @@ fn build(event: &str, state: RunState, place: CheckPlace) -> Fact {
 }
 
 #[track_caller]
-fn check_as(forge: Forge, facts: &[Fact], line: fn(&Source) -> String, expected: &[&str]) {
+fn check_as(forge: ForgeKind, facts: &[Fact], line: fn(&Source) -> String, expected: &[&str]) {
     let (mut facts, mut random) = (facts.to_vec(), fastrand::Rng::with_seed(2));
     for _ in 0..8 {
         let sources = checks(forge, &"aaaaaaa".parse().unwrap(), &facts, Some("main"), NOW);
@@ -69,7 +69,7 @@ fn check_as(forge: Forge, facts: &[Fact], line: fn(&Source) -> String, expected:
 }
 
 #[track_caller]
-fn check(forge: Forge, facts: &[Fact], expected: &[&str]) {
+fn check(forge: ForgeKind, facts: &[Fact], expected: &[&str]) {
     let line = |source: &Source| {
         let open = if source.build_open { " and more" } else { "" };
         format!(
@@ -94,9 +94,9 @@ fn trap_1_copies_and_other_views_of_a_job_are_one_execution() {
         job(3, "a", 2, Passed, (30, 40)),
         job(4, "b", 2, Failed, (10, 21)),
     ];
-    check(Forge::Github, &facts, &["a 1 failed", "a 2 passed", "b 1 failed"]);
+    check(ForgeKind::Github, &facts, &["a 1 failed", "a 2 passed", "b 1 failed"]);
     check(
-        Forge::Gitea,
+        ForgeKind::Gitea,
         &[job(0, "unit", 1, Passed, (10, 20)), status(1, UNIT, "6/jobs/0", "success", 21)],
         &["unit 1 passed"],
     );
@@ -121,7 +121,7 @@ fn trap_2_a_failure_that_gitea_overwrote_is_found_in_tasks_or_statuses() {
         tasks.to_vec(),
         statuses.to_vec(),
     ] {
-        check(Forge::Gitea, &facts, &["unit 1 failed", "unit 2 passed"]);
+        check(ForgeKind::Gitea, &facts, &["unit 1 failed", "unit 2 passed"]);
     }
 }
 
@@ -131,13 +131,13 @@ fn trap_3_a_finished_job_can_run_again_but_a_late_queued_undoes_nothing() {
         (job(0, "unit", 0, Queued, (0, 0)), job(0, "unit", 1, Passed, (10, 20)));
     let (requeued, cancelled) =
         (job(0, "unit", 1, Queued, (0, 0)), job(0, "unit", 1, Cancelled, (0, 25)));
-    for forge in [Forge::Gitea, Forge::Github] {
+    for forge in [ForgeKind::Gitea, ForgeKind::Github] {
         check(forge, &[first_queued.clone(), passed.clone()], &["unit 1 passed"]);
     }
-    check(Forge::Gitea, &[passed.clone(), requeued.clone()], &["unit 1 passed and more"]);
-    check(Forge::Gitea, &[passed.clone(), requeued.clone(), cancelled], &["unit 1 passed"]);
+    check(ForgeKind::Gitea, &[passed.clone(), requeued.clone()], &["unit 1 passed and more"]);
+    check(ForgeKind::Gitea, &[passed.clone(), requeued.clone(), cancelled], &["unit 1 passed"]);
     check(
-        Forge::Gitea,
+        ForgeKind::Gitea,
         &[passed, requeued, job(0, "unit", 2, Running, (30, 0))],
         &["unit 1 passed", "unit 2 running"],
     );
@@ -150,7 +150,7 @@ fn trap_4_two_workflows_with_one_context_are_no_flake() {
     let facts = facts.map(|(number, build, words)| {
         status(number, UNIT, &format!("{build}/jobs/0"), words, 10 + number as i64)
     });
-    check(Forge::Gitea, &facts, &["unit 1 failed", "unit 1 passed"]);
+    check(ForgeKind::Gitea, &facts, &["unit 1 failed", "unit 1 passed"]);
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn trap_5_cancelled_is_no_failure_and_skipped_no_pass() {
         ("skipped Skipped", "unit 1 skipped"),
     ] {
         check(
-            Forge::Gitea,
+            ForgeKind::Gitea,
             &[status(1, UNIT, "6/jobs/0", "pending", 5), status(2, UNIT, "6/jobs/0", words, 9)],
             &[expected],
         );
@@ -186,22 +186,32 @@ fn trap_8_a_forks_main_is_not_ours() {
         Fact::PullHead(CheckPlace { pr: Some(7), ..forks_main.clone() }),
     );
     let on_fork = build("pull_request", Failed, forks_main);
-    check_as(Forge::Github, &[unit.clone(), on_fork.clone()], line, &["Some(\"main\") None true"]);
     check_as(
-        Forge::Github,
+        ForgeKind::Github,
+        &[unit.clone(), on_fork.clone()],
+        line,
+        &["Some(\"main\") None true"],
+    );
+    check_as(
+        ForgeKind::Github,
         &[unit.clone(), on_fork, pull.clone()],
         line,
         &["Some(\"main\") Some(7) true"],
     );
-    check_as(Forge::Github, &[unit.clone(), pull], line, &["Some(\"main\") Some(7) true"]);
+    check_as(ForgeKind::Github, &[unit.clone(), pull], line, &["Some(\"main\") Some(7) true"]);
     let push_with_an_open_pull = build("push", Failed, CheckPlace { pr: Some(3), ..main });
-    check_as(Forge::Github, &[unit, push_with_an_open_pull], line, &["Some(\"main\") None false"]);
+    check_as(
+        ForgeKind::Github,
+        &[unit, push_with_an_open_pull],
+        line,
+        &["Some(\"main\") None false"],
+    );
 }
 
 #[test]
 fn trap_11_steadys_own_status_is_no_check() {
     check(
-        Forge::Github,
+        ForgeKind::Github,
         &[status(1, "steady", "", "failure", 5), status(2, "lint", "", "success", 5)],
         &["lint 1 passed"],
     );
@@ -211,12 +221,12 @@ fn trap_11_steadys_own_status_is_no_check() {
 fn trap_13_names_are_no_keys() {
     let cut_short =
         [job(1, "gpu (a...", 1, Failed, (10, 20)), job(2, "gpu (a...", 1, Passed, (21, 30))];
-    check(Forge::Github, &cut_short, &["gpu (a... 1 failed", "gpu (a... 1 passed"]);
+    check(ForgeKind::Github, &cut_short, &["gpu (a... 1 failed", "gpu (a... 1 passed"]);
     let odd = [
         status(1, "/ setup (push)", "6/jobs/0", "pending", 5),
         status(2, "A / b / c (x) (1) (push)", "6/jobs/1", "pending", 5),
     ];
-    check(Forge::Gitea, &odd, &["b / c (x) (1) 1 queued", "setup 1 queued"]);
+    check(ForgeKind::Gitea, &odd, &["b / c (x) (1) 1 queued", "setup 1 queued"]);
 }
 
 #[test]
@@ -225,19 +235,19 @@ fn trap_14_the_build_says_whether_all_its_jobs_are_there() {
         |state, more: &[Fact]| [&[build("push", state, CheckPlace::default())], more].concat();
     let (setup, stuck) = (job(1, "setup", 1, Passed, (1, 2)), job(2, "gpu", 1, Queued, (0, 0)));
     check(
-        Forge::Github,
+        ForgeKind::Github,
         &with(Running, std::slice::from_ref(&setup)),
         &["setup 1 passed and more"],
     );
     check(
-        Forge::Github,
+        ForgeKind::Github,
         &with(Cancelled, &[setup.clone(), stuck]),
         &["gpu 1 unknown", "setup 1 passed"],
     );
     for state in [Failed, Cancelled] {
         let whole = format!("{WHOLE_WORKFLOW} 1 {state}");
         check(
-            Forge::Github,
+            ForgeKind::Github,
             &with(state, std::slice::from_ref(&setup)),
             &[&whole, "setup 1 passed"],
         );
@@ -249,7 +259,7 @@ fn a_check_run_that_is_given_a_new_result_was_run_again() {
     let seen =
         |state, span| Fact::Check(JobFact { build: None, ..sighting(1, "cla", 0, state, span) });
     let facts = [seen(Running, (10, 0)), seen(Failed, (10, 20)), seen(Passed, (10, 90))];
-    check(Forge::Github, &facts, &["cla 1 failed", "cla 2 passed"]);
+    check(ForgeKind::Github, &facts, &["cla 1 failed", "cla 2 passed"]);
 }
 
 #[test]
@@ -262,5 +272,9 @@ fn an_outside_status_that_changes_its_result_was_run_again() {
             Fact::Status(status) => Fact::Status(StatusFact { listed: true, ..status }),
             other => other,
         });
-    check(Forge::Gitea, &Vec::from_iter(delivered.chain(listed)), &["ci 1 failed", "ci 2 passed"]);
+    check(
+        ForgeKind::Gitea,
+        &Vec::from_iter(delivered.chain(listed)),
+        &["ci 1 failed", "ci 2 passed"],
+    );
 }

@@ -1,13 +1,13 @@
 //! Steady's one comment on a pull, which it edits in place.
 
 use reqwest::Method;
-use serde_json::{Value, json};
-use steady_core::model::enums::Forge;
+use serde_json::json;
 use steady_core::model::ids::Sha;
 
 use super::{OWN_ACCOUNT, WriteOutcome, Writer};
 use crate::forge::api::{ForgeError, ForgeResult};
-use crate::forge::payloads::{items, sha, text};
+use crate::forge::payloads;
+use crate::forge::payloads::Pull;
 
 /// Anyone can copy it, so the author must be Steady's account too.
 const MARKER: &str = "<!-- steady -->";
@@ -25,9 +25,9 @@ impl Writer {
         Comment { number, head, markdown }: &Comment,
         id: &mut Option<u64>,
     ) -> ForgeResult<WriteOutcome> {
-        let pull = self.api.object(&format!("/pulls/{number}")).await?;
-        let is_head = sha(&pull["head"]["sha"]).is_some_and(|current| current.agrees_with(head));
-        if !is_head || pull["state"] != "open" {
+        let pull: Pull = self.api.object(&format!("/pulls/{number}")).await?;
+        let is_head = pull.head.sha.get().is_some_and(|current| current.agrees_with(head));
+        if !is_head || pull.state.as_str() != "open" {
             return Ok(WriteOutcome::Behind);
         }
         let body = json!({"body": format!("{MARKER}\n{markdown}")});
@@ -48,36 +48,30 @@ impl Writer {
             }
         }
         let created = self.write(Method::POST, &route, &body).await?;
-        *id = created["id"].as_u64();
-        self.note_own_account(&created["user"]).await?;
+        *id = created.id.get();
+        self.note_own_account(&created.user).await?;
         Ok(WriteOutcome::Done)
     }
 
     async fn find_own_comment(&mut self, route: &str) -> ForgeResult<Option<u64>> {
-        let mut comments = match self.api.repository.forge {
-            Forge::Github => self.api.all(self.api.pages(route, &[], "").uncached()).await?,
-            // It does not page this list.
-            Forge::Gitea => items(&self.api.object(route).await?).to_vec(),
-        };
-        comments.retain(|comment| {
-            comment["body"].as_str().is_some_and(|body| body.starts_with(MARKER))
-        });
+        let mut comments = self.api.repository.forge().comments(&mut self.api, route).await?;
+        comments.retain(|comment| comment.body.as_str().starts_with(MARKER));
         if comments.is_empty() {
             return Ok(None);
         }
         let (account, service) = (self.own_account().await?, self.config().app_id);
-        let is_own = |comment: &&Value| {
-            (account.is_some() && text(&comment["user"]["id"]) == account)
+        let is_own = |comment: &&payloads::Comment| {
+            (account.is_some() && comment.user.id.get() == account)
                 || (service.is_some()
-                    && comment["user"]["type"] == "Bot"
-                    && comment["performed_via_github_app"]["id"].as_u64() == service)
+                    && comment.user.kind.as_str() == "Bot"
+                    && comment.performed_via_github_app.id.get() == service)
         };
-        Ok(comments.iter().find(is_own).and_then(|comment| comment["id"].as_u64()))
+        Ok(comments.iter().find(is_own).and_then(|comment| comment.id.get()))
     }
 
     async fn own_account(&mut self) -> ForgeResult<Option<String>> {
         match self.api.own_user().await {
-            Ok(user) => Ok(text(&user["id"])),
+            Ok(user) => Ok(user.id.get()),
             // An App is no user, and Gitea wants a further scope for this.
             Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => {
                 let mut noted = self.store().notes(self.project).await?;

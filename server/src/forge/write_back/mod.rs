@@ -27,7 +27,8 @@ use steady_service::state::Service;
 use steady_store::{ForgeWrite, Store, SyncTask};
 
 use super::api::{Api, ForgeError, ForgeResult};
-use super::{Credentials, Repository, payloads};
+use super::{Credentials, Repository};
+use crate::forge::payloads::{Account, Created};
 use plan::{Action, Wanted};
 
 /// How often the project is looked at for new runs.
@@ -70,16 +71,16 @@ impl Writer {
         (name, project): (&ProjectName, ProjectId),
         repository: Repository,
         credentials: Credentials,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             service: service.clone(),
             name: name.clone(),
             project,
-            api: Api::new(repository, credentials, service.store.clone(), project)?,
+            api: Api::new(repository, credentials, service.store.clone(), project),
             started: now(),
             planned: Instant::now(),
             last_write: None,
-        })
+        }
     }
 
     fn store(&self) -> &Store {
@@ -211,7 +212,7 @@ impl Writer {
         }
     }
 
-    async fn write(&mut self, method: Method, route: &str, body: &Value) -> ForgeResult<Value> {
+    async fn write(&mut self, method: Method, route: &str, body: &Value) -> ForgeResult<Created> {
         if self.planned.elapsed() > FRESH {
             return Err(ForgeError::NotYet);
         }
@@ -226,8 +227,8 @@ impl Writer {
     }
 
     /// `account` is the forge's word on who made something that Steady has just created.
-    async fn note_own_account(&self, account: &Value) -> ForgeResult<()> {
-        if let Some(id) = payloads::text(&account["id"]) {
+    async fn note_own_account(&self, account: &Account) -> ForgeResult<()> {
+        if let Some(id) = account.id.get() {
             self.store().note(self.project, OWN_ACCOUNT, Some(&id), now()).await?;
         }
         Ok(())

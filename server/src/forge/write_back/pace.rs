@@ -1,8 +1,5 @@
 //! Keeps writes within the forge's limits: GitHub allows one a second, 80 a minute and 500 an hour.
 
-use std::time::Duration;
-
-use steady_core::model::enums::Forge;
 use steady_core::model::time::{HOUR_MS, MINUTE_MS, Time};
 use steady_service::clock::now;
 
@@ -30,8 +27,11 @@ impl Writer {
         let until = self.spent_until().await?.plus_ms(cost_ms).to_string();
         self.store().note(self.project, SPENT_UNTIL, Some(&until), now()).await?;
         self.store().forget_old_writes(self.project, now()).await?;
-        if let (Forge::Github, Some(last)) = (self.api.repository.forge, self.last_write) {
-            tokio::time::sleep(Duration::from_secs(1).saturating_sub(last.elapsed())).await;
+        if let Some(last) = self.last_write {
+            tokio::time::sleep(
+                self.api.repository.profile().pause_between_writes.saturating_sub(last.elapsed()),
+            )
+            .await;
         }
         Ok(())
     }

@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 use steady_core::digest::Digest;
-use steady_core::model::enums::{Cause, Forge, RunState};
+use steady_core::model::enums::{Cause, RunState};
 use steady_core::model::ids::Sha;
 use steady_core::model::run::{Run, WHOLE_WORKFLOW};
 use steady_core::model::time::{DAY_MS, HOUR_MS, Time};
@@ -19,7 +19,8 @@ use steady_store::Rerun;
 
 use super::{WriteOutcome, Writer};
 use crate::forge::api::{ForgeError, ForgeResult};
-use crate::forge::payloads::{sha, text, time};
+use crate::forge::interface::RerunRequest;
+use crate::forge::payloads::Execution;
 
 /// An older failure is history, as in a backfill.
 const RECENT_MS: i64 = 6 * HOUR_MS;
@@ -109,37 +110,36 @@ pub fn failed_builds<'a>(
 impl FailedBuild {
     /// Pairs the forge's jobs with ours. A copy in a later attempt has a new id and the old start,
     /// and a job that somebody has run again has a new start.
-    fn job_for(&self, listed: &Value) -> Option<&FailedJob> {
-        let is_ours = sha(&listed["head_sha"]).is_some_and(|sha| sha.agrees_with(&self.commit));
-        let (name, started_at) = (text(&listed["name"])?, time(&listed["started_at"])?);
+    fn job_for(&self, listed: &Execution) -> Option<&FailedJob> {
+        let is_ours = listed.head_sha.get().is_some_and(|sha| sha.agrees_with(&self.commit));
+        let (name, started_at) = (listed.name.get()?, listed.started_at.get()?);
         self.jobs.iter().find(|job| is_ours && job.name == name && job.started_at == started_at)
     }
 }
 
 impl Writer {
     pub(super) async fn run_again(&mut self, build: &FailedBuild) -> ForgeResult<WriteOutcome> {
-        let (id, forge) = (&build.id, self.api.repository.forge);
+        let (id, forge) = (&build.id, self.api.repository.forge());
         let pages = self.api.pages(&format!("/actions/runs/{id}/jobs"), &[], "jobs");
-        let mut listed = self.api.all(pages.uncached()).await?;
-        if listed.iter().any(|job| job["status"] != "completed") {
+        let mut listed: Vec<Execution> = self.api.all(pages.uncached()).await?;
+        if listed.iter().any(|job| !job.progress.is_completed()) {
             return Ok(WriteOutcome::Behind);
         }
         listed.retain(|job| {
-            !matches!(job["conclusion"].as_str(), Some("success" | "skipped" | "neutral"))
-                && text(&job["name"]).is_none_or(|name| !build.summaries.contains(&name))
+            !matches!(job.progress.state(), RunState::Passed | RunState::Skipped)
+                && job.name.get().is_none_or(|name| !build.summaries.contains(&name))
         });
-        let mut chosen: Vec<(u64, &FailedJob)> =
-            listed.iter().filter_map(|job| job["id"].as_u64().zip(build.job_for(job))).collect();
+        let mut chosen: Vec<(u64, &FailedJob)> = listed
+            .iter()
+            .filter_map(|job| job.id.get()?.parse().ok().zip(build.job_for(job)))
+            .collect();
         let Some(&(first, _)) = chosen.first() else { return Ok(WriteOutcome::Needless) };
         let are_all = chosen.len() == listed.len() && chosen.len() <= build.jobs.len();
-        let (route, covered) = match forge {
-            Forge::Github if are_all && chosen.len() > 1 => {
-                (format!("/actions/runs/{id}/rerun-failed-jobs"), chosen.len())
-            }
-            Forge::Github => (format!("/actions/jobs/{first}/rerun"), 1),
-            Forge::Gitea => (format!("/actions/runs/{id}/jobs/{first}/rerun"), 1),
-        };
-        chosen.truncate(covered);
+        let RerunRequest { route, covers_all } =
+            forge.rerun_request(id, first, are_all && chosen.len() > 1);
+        if !covers_all {
+            chosen.truncate(1);
+        }
         let mut reruns: Vec<Rerun> = chosen.iter().map(|(_, job)| job.rerun.clone()).collect();
         reruns.dedup_by(|one, other| one.execution == other.execution);
 
@@ -159,9 +159,7 @@ impl Writer {
             self.store().release_reruns(self.project, &reruns).await?;
         }
         Err(match error {
-            ForgeError::NotFound(what) if forge == Forge::Gitea => {
-                ForgeError::NotFound(format!("{what}; re-runs need Gitea 1.26 or later"))
-            }
+            ForgeError::NotFound(what) => ForgeError::NotFound(what + forge.profile().rerun_advice),
             error => error,
         })
     }

@@ -55,7 +55,7 @@ impl Status {
 impl Writer {
     pub(super) async fn post_status(&mut self, status: &Status) -> ForgeResult<WriteOutcome> {
         if let Some(branch) = &status.queue_branch {
-            match self.api.object(&format!("/git/ref/heads/{}", in_path(branch))).await {
+            match self.api.object::<Value>(&format!("/git/ref/heads/{}", in_path(branch))).await {
                 // It has left the queue.
                 Err(ForgeError::NotFound(_)) => return Ok(WriteOutcome::Needless),
                 found => drop(found?),
@@ -63,7 +63,7 @@ impl Writer {
         }
         let route = format!("/statuses/{}", status.commit);
         let created = self.write(Method::POST, &route, &status.body).await?;
-        self.note_own_account(&created["creator"]).await?;
+        self.note_own_account(&created.creator).await?;
         Ok(WriteOutcome::Done)
     }
 }

@@ -3,13 +3,13 @@
 use std::io;
 use std::io::{BufRead, BufReader, Read, Seek};
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use axum::{Extension, Json};
 use ring::hmac;
 use serde::Serialize;
-use steady_core::model::enums::Forge;
+use steady_core::model::enums::ForgeKind;
 use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
 use steady_service::clock::now;
@@ -18,8 +18,13 @@ use steady_service::connection_notes;
 use subtle::ConstantTimeEq;
 use tempfile::SpooledTempFile;
 use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use crate::forge::{Repository, inbox};
+use crate::forge::payloads::Delivery;
+use crate::forge::payloads::fields::read;
+use crate::forge::{Repository, inbox, of_kind};
+use crate::web::auth::HOOKS;
 use crate::web::error::{WebError, WebResult};
 use crate::web::middleware::intake::{cannot_keep, discard, receive};
 use crate::web::state::App;
@@ -33,34 +38,33 @@ pub struct Accepted {
     projects: Vec<String>,
 }
 
-/// Takes a GitHub webhook. It is signed with a project's secret, and needs no token.
-#[utoipa::path(
-    post, path = "/api/v1/hooks/github", operation_id = "github_hook", request_body = Object,
-    responses((status = 202, description = "Stored, to be processed", body = Accepted)),
-)]
-pub async fn github(
-    State(app): State<App>,
-    headers: HeaderMap,
-    body: Body,
-) -> WebResult<(StatusCode, Json<Accepted>)> {
-    accept(&app, Forge::Github, &headers, body).await
+/// A route for each forge's webhook.
+pub fn routes() -> OpenApiRouter<App> {
+    ForgeKind::ALL.iter().fold(OpenApiRouter::new(), |router, &kind| {
+        let (schemas, mut paths, handler) = routes!(deliver);
+        let mut item = paths.paths.remove(HOOKS).unwrap_or_default();
+        item.post
+            .iter_mut()
+            .for_each(|operation| operation.operation_id = Some(format!("{kind}_hook")));
+        paths.paths.insert(format!("{HOOKS}{kind}"), item);
+        router.routes((schemas, paths, handler.layer(Extension(kind))))
+    })
 }
 
-/// Takes a Gitea or Forgejo webhook. It is signed with a project's secret, and needs no token.
-#[utoipa::path(
-    post, path = "/api/v1/hooks/gitea", operation_id = "gitea_hook", request_body = Object,
-    responses((status = 202, description = "Stored, to be processed", body = Accepted)),
-)]
-pub async fn gitea(
+/// Takes a forge's webhook. It is signed with a project's secret, and needs no token.
+#[utoipa::path(post, path = HOOKS, request_body = Object,
+    responses((status = 202, description = "Stored, to be processed", body = Accepted)))]
+async fn deliver(
     State(app): State<App>,
+    Extension(kind): Extension<ForgeKind>,
     headers: HeaderMap,
     body: Body,
 ) -> WebResult<(StatusCode, Json<Accepted>)> {
-    accept(&app, Forge::Gitea, &headers, body).await
+    accept(&app, kind, &headers, body).await
 }
 
 /// The webhook key of each project on this forge that has one.
-fn keys(app: &App, forge: Forge) -> Vec<(&ProjectName, hmac::Key)> {
+fn keys(app: &App, forge: ForgeKind) -> Vec<(&ProjectName, hmac::Key)> {
     let projects = app.config.projects.iter().filter(|(_, config)| config.forge == Some(forge));
     let keys = projects.filter_map(|(name, config)| {
         let secret = variable(config.webhook_secret_env.as_deref()?)?;
@@ -91,14 +95,15 @@ fn signers<'a>(
 /// Gitea sends GitHub's headers too, so the route and the configuration say which forge it is.
 async fn accept(
     app: &App,
-    forge: Forge,
+    forge: ForgeKind,
     headers: &HeaderMap,
     body: Body,
 ) -> WebResult<(StatusCode, Json<Accepted>)> {
     let header = |names: &[&str]| {
         names.iter().find_map(|name| headers.get(*name)?.to_str().ok()).unwrap_or_default()
     };
-    let signature = header(&["x-gitea-signature", "x-forgejo-signature", "x-hub-signature-256"]);
+    let profile = of_kind(forge).profile();
+    let signature = header(profile.signature_headers);
     let signature = hex::decode(signature.trim_start_matches("sha256=")).unwrap_or_default();
     let keys = keys(app, forge);
     let unauthorized = || {
@@ -128,27 +133,24 @@ async fn accept(
     file.read_to_end(&mut body).map_err(cannot_keep)?;
 
     let tidy = |names: &[&str]| shorten(&clean_name(header(names)), 100);
-    let event = tidy(&["x-gitea-event", "x-forgejo-event", "x-github-event"]);
-    let guid = tidy(&["x-gitea-delivery", "x-forgejo-delivery", "x-github-delivery"]);
-    let about = inbox::parse(&body)
-        .map(|mut json| json.get_mut("repository").map(serde_json::Value::take))
-        .ok()
-        .flatten()
-        .unwrap_or_default();
+    let event = tidy(profile.event_headers);
+    let guid = tidy(profile.delivery_headers);
+    let about = read::<Delivery>(&inbox::parse(&body).unwrap_or_default()).repository;
     let mut projects = Vec::new();
     for name in signed_for {
         let Some(repository) = Repository::of(name, app.config.project(name)) else { continue };
         let project = app.store.project_or_create(name, &app.config.project(name).rules).await?.id;
         // A repository keeps its id when it is renamed.
-        let is_its_own = about["full_name"]
-            .as_str()
+        let is_its_own = about
+            .full_name
+            .get()
             .is_none_or(|sent| sent.eq_ignore_ascii_case(&repository.full_name))
             || app
                 .store
                 .notes(project)
                 .await?
                 .get(connection_notes::REPOSITORY_ID)
-                .is_some_and(|id| id.value.parse().ok() == about["id"].as_u64());
+                .is_some_and(|id| id.value.parse().ok() == about.id.get());
         if is_its_own {
             app.store.receive_delivery(project, &event, &guid, &body, now()).await?;
             projects.push(name.to_string());

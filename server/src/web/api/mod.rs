@@ -81,8 +81,7 @@ pub fn routes() -> Router<App> {
         .routes(routes!(status::status))
         .routes(routes!(status::storage))
         .routes(routes!(status::projects))
-        .routes(routes!(hooks::github))
-        .routes(routes!(hooks::gitea))
+        .merge(hooks::routes())
         .nest("/api/v1/projects/{owner}/{name}", project)
         .split_for_parts();
     let document = openapi::complete(document);

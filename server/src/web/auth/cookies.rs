@@ -1,34 +1,35 @@
 //! The cookies: unreadable by scripts, kept from other sites' forms, and for Steady's path alone.
 
-use axum::http::{HeaderMap, HeaderName, header};
-use axum_extra::headers;
-use axum_extra::headers::HeaderMapExt;
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use url::Url;
 
 use crate::web::request::RequestContext;
 
-pub type SetCookie = (HeaderName, String);
+pub struct CookieName(&'static str);
 
-pub struct Cookie(&'static str);
-
-pub const SESSION: Cookie = Cookie("steady_session");
+pub const SESSION: CookieName = CookieName("steady_session");
 /// While the browser is at the forge.
-pub const SIGN_IN: Cookie = Cookie("steady_sign_in");
+pub const SIGN_IN: CookieName = CookieName("steady_sign_in");
 
-impl Cookie {
+impl CookieName {
     pub fn get(&self, headers: &HeaderMap) -> Option<String> {
-        headers.typed_get::<headers::Cookie>()?.get(self.0).map(Into::into)
+        CookieJar::from_headers(headers).get(self.0).map(|cookie| cookie.value().into())
     }
 
-    pub fn set(&self, here: &RequestContext, value: &str, seconds: u64) -> SetCookie {
-        let url = Url::parse(&here.origin).ok();
-        let path = url.as_ref().map_or("/", Url::path);
-        let secure = if here.origin.starts_with("https:") { "; Secure" } else { "" };
-        let rules = format!("Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
-        (header::SET_COOKIE, format!("{}={value}; {rules}", self.0))
+    pub fn set(&self, here: &RequestContext, value: &str, seconds: u64) -> Cookie<'static> {
+        Cookie::build((self.0, value.to_owned()))
+            .path(Url::parse(&here.origin).map_or("/".into(), |url| url.path().to_owned()))
+            .max_age(Duration::from_secs(seconds).try_into().unwrap_or_default())
+            .http_only(true)
+            .same_site(SameSite::Lax)
+            .secure(here.origin.starts_with("https:"))
+            .build()
     }
 
-    pub fn remove(&self, here: &RequestContext) -> SetCookie {
+    pub fn remove(&self, here: &RequestContext) -> Cookie<'static> {
         self.set(here, "", 0)
     }
 }

@@ -21,6 +21,7 @@ use subtle::ConstantTimeEq;
 pub use caller::Caller;
 pub use guard::{guard, no_project};
 pub use oidc::check_config;
+pub use routes::HOOKS;
 
 #[derive(Default)]
 pub struct Access {

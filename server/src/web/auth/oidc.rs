@@ -1,21 +1,19 @@
 //! Verifies the identity that GitHub Actions gives a workflow: a JSON Web Token, signed with RS256.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaPublicKeyComponents};
+use anyhow::ensure;
+use jsonwebtoken::dangerous::insecure_decode;
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::JwkSet;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use moka::future::Cache;
 use serde::Deserialize;
 use serde_json::Value;
-use steady_core::model::enums::Forge;
 use steady_core::model::ids::ProjectName;
 use steady_core::text::{clean_name, shorten};
-use steady_service::clock::now;
 use steady_service::config::{Config, ProjectConfig};
-use steady_service::locking::lock;
 use url::Url;
 
 use super::caller::Identity;
@@ -27,7 +25,7 @@ use crate::web::error::{WebError, WebResult};
 use crate::web::state::App;
 
 const GITHUB_ISSUER: &str = "https://token.actions.githubusercontent.com";
-const CLOCKS_DIFFER_BY_SECONDS: i64 = 60;
+const CLOCKS_DIFFER_BY_SECONDS: u64 = 60;
 const KEYS_KEPT_FOR: Duration = Duration::from_secs(3600);
 /// Anyone can send an unknown key's id, and must not make us flood the issuer.
 const BETWEEN_FETCHES: Duration = Duration::from_secs(5);
@@ -58,10 +56,6 @@ fn trust<'a>(config: &Config, name: &'a ProjectName, own: &ProjectConfig) -> Opt
 pub fn check_config(config: &Config) -> anyhow::Result<()> {
     for (name, project) in config.projects.iter().filter(|(_, project)| project.oidc.is_some()) {
         ensure!(
-            project.forge != Some(Forge::Gitea),
-            "{name} is on Gitea, which gives workflows no identity; remove oidc and use a token"
-        );
-        ensure!(
             trust(config, name, project).is_some(),
             "the oidc of {name} needs public_url, which identities must name as their audience"
         );
@@ -75,37 +69,29 @@ pub fn is_identity(secret: &str) -> bool {
 
 pub async fn identify(app: &App, token: &str) -> WebResult<Identity> {
     let refuse = |why: &str| WebError::unauthorized(format!("the workflow's identity {why}"));
-    let Jwt { header, body, signed, signature } =
-        Jwt::split(token).ok_or_else(|| refuse("is not a JSON Web Token"))?;
+    // Its issuer says which keys to check it with, and nothing else is believed until then.
+    let unchecked =
+        insecure_decode::<Addressing>(token).map_err(|_| refuse("is not a JSON Web Token"))?;
+    let Addressing { iss, aud } = unchecked.claims;
     let projects = app.config.projects.iter();
     let mut trusts =
         Vec::from_iter(projects.filter_map(|(name, own)| trust(&app.config, name, own)));
-    trusts.retain(|trust| body["iss"] == trust.issuer);
+    trusts.retain(|trust| iss == trust.issuer);
     let issuer = trusts.first().map(|trust| &trust.issuer).ok_or_else(|| {
         refuse("is from an issuer that no project trusts; set oidc in steady.toml, or STEADY_TOKEN")
     })?;
-    if header["alg"] != "RS256" {
+    if unchecked.header.alg != Algorithm::RS256 {
         return Err(refuse("is not signed with RS256"));
     }
-    let key = app.access.issuers.key(issuer, header["kid"].as_str().unwrap_or_default()).await?;
-    key.and_then(|key| key.verify(&RSA_PKCS1_2048_8192_SHA256, signed.as_bytes(), &signature).ok())
-        .ok_or_else(|| refuse("is not signed by its issuer"))?;
+    let key = app.access.issuers.key(issuer, &unchecked.header.kid.unwrap_or_default()).await?;
+    let claims = verify(token, key).map_err(|why| refuse(&why))?;
 
-    let claims = Claims::deserialize(&body)
-        .map_err(|error| refuse(&format!("is not from GitHub Actions: {error}")))?;
-    let second = now().0 / 1000;
-    if claims.exp < second - CLOCKS_DIFFER_BY_SECONDS {
-        return Err(refuse("has expired; ask for another, and check the server's clock"));
-    }
-    if claims.nbf > second + CLOCKS_DIFFER_BY_SECONDS {
-        return Err(refuse("is not valid yet; check the server's clock"));
-    }
     let id = shorten(&clean_name(&claims.repository_id), 30);
     trusts.retain(|trust| id == trust.repository_id.to_string());
     let audience = trusts.first().map(|trust| trust.audience.clone()).ok_or_else(|| {
         refuse(&format!("is of repository {id}, which is no project's oidc.repository_id"))
     })?;
-    trusts.retain(|trust| body["aud"] == trust.audience);
+    trusts.retain(|trust| aud == trust.audience);
     if trusts.is_empty() {
         return Err(refuse(&format!(
             "is meant for another server; its audience must be {audience}"
@@ -115,98 +101,90 @@ pub async fn identify(app: &App, token: &str) -> WebResult<Identity> {
     Ok(Identity::Workflow(Arc::new(Workflow::new(projects, claims)?)))
 }
 
-struct Jwt<'a> {
-    header: Value,
-    body: Value,
-    signed: &'a str,
-    signature: Vec<u8>,
+/// The claims that say where an identity is from and whom it is for.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Addressing {
+    iss: Value,
+    aud: Value,
 }
 
-impl<'a> Jwt<'a> {
-    fn split(token: &'a str) -> Option<Self> {
-        let json = |part| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(part).ok()?).ok();
-        let (signed, signature) = token.rsplit_once('.')?;
-        let (header, body) = signed.split_once('.')?;
-        let signature = URL_SAFE_NO_PAD.decode(signature).ok()?;
-        Some(Self { header: json(header)?, body: json(body)?, signed, signature })
-    }
+/// Checks an identity's signature and dates. The error ends the sentence "the identity …".
+fn verify(token: &str, key: Option<DecodingKey>) -> Result<Claims, String> {
+    const NOT_SIGNED: &str = "is not signed by its issuer";
+    let mut checks = Validation::new(Algorithm::RS256);
+    checks.leeway = CLOCKS_DIFFER_BY_SECONDS;
+    checks.validate_nbf = true;
+    // Each project has its own audience.
+    checks.validate_aud = false;
+    let verified = jsonwebtoken::decode(token, &key.ok_or(NOT_SIGNED)?, &checks);
+    verified.map(|token| token.claims).map_err(|error| match error.kind() {
+        ErrorKind::ExpiredSignature => {
+            "has expired; ask for another, and check the server's clock".into()
+        }
+        ErrorKind::ImmatureSignature => "is not valid yet; check the server's clock".into(),
+        ErrorKind::Json(_) | ErrorKind::MissingRequiredClaim(_) => {
+            format!("is not from GitHub Actions: {error}")
+        }
+        _ => NOT_SIGNED.into(),
+    })
 }
-
-type Key = RsaPublicKeyComponents<Vec<u8>>;
 
 /// Each configured issuer's keys.
-#[derive(Default)]
 pub struct Issuers {
-    known: Mutex<HashMap<String, Arc<KeySet>>>,
-    /// Requests for a key that is known never wait for it.
-    fetching: tokio::sync::Mutex<()>,
+    keys: Cache<String, Arc<JwkSet>>,
+    /// How the latest try to fetch them ended, for as long as no other is made.
+    tries: Cache<String, Result<(), String>>,
 }
 
-struct KeySet {
-    by_id: HashMap<String, Key>,
-    fetched_at: Instant,
-    tried_at: Instant,
-    /// Why the last try failed.
-    problem: Option<String>,
+impl Default for Issuers {
+    fn default() -> Self {
+        Self {
+            keys: Cache::builder().time_to_live(KEYS_KEPT_FOR).build(),
+            tries: Cache::builder().time_to_live(BETWEEN_FETCHES).build(),
+        }
+    }
 }
 
 impl Issuers {
-    fn known(&self, issuer: &str) -> Option<Arc<KeySet>> {
-        lock(&self.known).get(issuer).cloned()
+    async fn known(&self, issuer: &str, id: &str) -> Option<DecodingKey> {
+        DecodingKey::from_jwk(self.keys.get(issuer).await?.find(id)?).ok()
     }
 
-    async fn key(&self, issuer: &str, id: &str) -> WebResult<Option<Key>> {
-        let fresh_key = |keys: &KeySet| {
-            keys.by_id.get(id).filter(|_| keys.fetched_at.elapsed() < KEYS_KEPT_FOR).cloned()
-        };
-        if let Some(key) = self.known(issuer).as_deref().and_then(fresh_key) {
+    async fn key(&self, issuer: &str, id: &str) -> WebResult<Option<DecodingKey>> {
+        if let Some(key) = self.known(issuer, id).await {
             return Ok(Some(key));
         }
-        let keys = self.refresh(issuer).await;
-        match (fresh_key(&keys), &keys.problem) {
-            (None, Some(problem)) => Err(WebError::unavailable(format!(
-                "cannot fetch the keys of {issuer} ({problem}); try again shortly"
-            ))),
-            (key, _) => Ok(key),
-        }
-    }
-
-    async fn refresh(&self, issuer: &str) -> Arc<KeySet> {
-        let _alone = self.fetching.lock().await;
-        let before = self.known(issuer);
-        if let Some(keys) = before.as_ref().filter(|keys| keys.tried_at.elapsed() < BETWEEN_FETCHES)
-        {
-            return keys.clone();
-        }
-        let (fetched, tried_at) = (fetch_keys(issuer).await, Instant::now());
-        let problem = fetched.as_ref().err().map(|error| error.root_cause().to_string());
-        let (by_id, fetched_at) = match (fetched, before) {
-            (Err(_), Some(before)) => (before.by_id.clone(), before.fetched_at),
-            (fetched, _) => (fetched.unwrap_or_default(), tried_at),
+        let refresh = async {
+            let keys = fetch_keys(issuer).await.map_err(|error| error.root_cause().to_string())?;
+            self.keys.insert(issuer.into(), Arc::new(keys)).await;
+            Ok(())
         };
-        let keys = Arc::new(KeySet { by_id, fetched_at, tried_at, problem });
-        let mut known = lock(&self.known);
-        known.insert(issuer.into(), keys.clone());
-        keys
+        self.tries.get_with_by_ref(issuer, refresh).await.map_err(|problem| {
+            WebError::unavailable(format!(
+                "cannot fetch the keys of {issuer} ({problem}); try again shortly"
+            ))
+        })?;
+        Ok(self.known(issuer, id).await)
     }
 }
 
-async fn fetch_keys(issuer: &str) -> anyhow::Result<HashMap<String, Key>> {
-    let client = http_client::new()?;
-    let get = async |url: &str| -> reqwest::Result<Value> {
-        let reply = client.get(url).timeout(Duration::from_secs(10)).send().await?;
-        reply.error_for_status()?.json().await
+#[derive(Deserialize)]
+struct Discovery {
+    jwks_uri: Url,
+}
+
+async fn fetch_keys(issuer: &str) -> anyhow::Result<JwkSet> {
+    let get = async |url: &str| {
+        http_client::shared()
+            .get(url)
+            .timeout(Duration::from_secs(10))
+            .send()
+            .await?
+            .error_for_status()
     };
-    let discovery = get(&format!("{issuer}/.well-known/openid-configuration")).await?;
-    let address = discovery["jwks_uri"].as_str().context("its configuration has no jwks_uri")?;
-    ensure!(
-        Url::parse(address)?.origin() == Url::parse(issuer)?.origin(),
-        "its jwks_uri is on another host"
-    );
-    let listed = get(address).await?;
-    let key = |key: &Value| {
-        let number = |name: &str| URL_SAFE_NO_PAD.decode(key[name].as_str()?).ok();
-        Some((key["kid"].as_str()?.to_owned(), Key { n: number("n")?, e: number("e")? }))
-    };
-    Ok(listed["keys"].as_array().context("it lists no keys")?.iter().filter_map(key).collect())
+    let Discovery { jwks_uri } =
+        get(&format!("{issuer}/.well-known/openid-configuration")).await?.json().await?;
+    ensure!(jwks_uri.origin() == Url::parse(issuer)?.origin(), "its jwks_uri is on another host");
+    Ok(get(jwks_uri.as_str()).await?.json().await?)
 }

@@ -4,6 +4,8 @@ use axum::http::Method;
 use steady_app::routes::FORMS;
 use steady_core::model::enums::TokenScope;
 
+/// Followed by a forge's name.
+pub const HOOKS: &str = "/api/v1/hooks/";
 const PROJECT: &str = "/{owner}/{name}";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,7 @@ pub fn need(method: &Method, route: Option<&str>) -> Need {
         // These count for the whole server, and name no project.
         Some("/api/v1/status" | "/api/v1/storage" | "/metrics") if is_read => Need::Entry,
         // Hooks prove themselves by their signatures.
-        Some("/api/v1/hooks/github" | "/api/v1/hooks/gitea") => Need::Nothing,
+        Some(route) if route.starts_with(HOOKS) => Need::Nothing,
         Some("/healthz" | "/readyz" | "/-/assets/{version}/{file}") => Need::Nothing,
         Some("/-/sign-in" | "/-/sign-in/forge" | "/-/sign-in/callback" | "/-/sign-out") => {
             Need::Door

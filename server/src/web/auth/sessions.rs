@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
+use axum_extra::extract::cookie::Cookie;
 use serde::{Deserialize, Serialize};
 use steady_core::model::enums::TokenScope;
 use steady_core::model::time::{DAY_MS, MINUTE_MS, Time};
 use steady_service::clock::now;
 
 use super::caller::{Identity, User};
-use super::cookies::{SESSION, SetCookie};
+use super::cookies::SESSION;
 use super::oauth::{ForgeTokens, SignIn};
 use super::{oauth, secrets, tokens};
 use crate::web::error::{WebError, WebResult};
@@ -45,7 +46,7 @@ impl Session {
         secrets::seal(cookie, serde_json::to_vec(self).expect("it is strings and numbers"))
     }
 
-    async fn begin(self, app: &App, here: &RequestContext) -> WebResult<SetCookie> {
+    async fn begin(self, app: &App, here: &RequestContext) -> WebResult<Cookie<'static>> {
         let (cookie, now) = (secrets::new_secret(), now());
         let (hash, sealed) = (secrets::hash(&cookie), self.seal(&cookie));
         app.store.begin_session(&hash, &sealed, now, now.plus_ms(LIFETIME_MS)).await?;
@@ -74,7 +75,7 @@ pub async fn begin_with_token(
     app: &App,
     here: &RequestContext,
     token: &str,
-) -> WebResult<SetCookie> {
+) -> WebResult<Cookie<'static>> {
     if let Identity::Token(token) = tokens::identify(app, token).await?
         && token
             .scopes
@@ -90,7 +91,7 @@ pub async fn begin_with_forge(
     app: &App,
     here: &RequestContext,
     tokens: ForgeTokens,
-) -> WebResult<SetCookie> {
+) -> WebResult<Cookie<'static>> {
     let forge = oauth::configured(app)?;
     let mut session = ForgeSession {
         site: forge.site(),
@@ -103,7 +104,11 @@ pub async fn begin_with_forge(
     Session::Forge(session).begin(app, here).await
 }
 
-pub async fn end(app: &App, here: &RequestContext, headers: &HeaderMap) -> WebResult<SetCookie> {
+pub async fn end(
+    app: &App,
+    here: &RequestContext,
+    headers: &HeaderMap,
+) -> WebResult<Cookie<'static>> {
     if let Some(cookie) = SESSION.get(headers) {
         app.store.end_session(&secrets::hash(&cookie)).await?;
     }

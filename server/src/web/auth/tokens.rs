@@ -1,12 +1,11 @@
 //! Checks tokens, without a query for every request.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use steady_core::model::time::{MINUTE_MS, Time};
+use moka::future::Cache;
+use steady_core::model::time::Time;
 use steady_service::clock::now;
-use steady_service::locking::lock;
 use steady_store::Token;
 
 use super::caller::Identity;
@@ -16,47 +15,43 @@ use crate::web::state::App;
 
 /// How long a revoked token may still work.
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
-const USE_NOTED_EVERY_MS: i64 = MINUTE_MS;
+const USE_NOTED_EVERY: Duration = Duration::from_secs(60);
 
-/// By hash. Only real tokens are kept, so guesses take no memory and a new token works at once.
-#[derive(Default)]
-pub struct Tokens(Mutex<HashMap<String, Known>>);
+pub struct Tokens {
+    /// By hash. Only real tokens are kept, so guesses take no memory and a new token works at once.
+    known: Cache<String, Arc<Token>>,
+    /// The ids of those whose use has lately been noted.
+    noted: Cache<String, ()>,
+}
 
-struct Known {
-    token: Arc<Token>,
-    read_at: Instant,
-    use_noted_at: Time,
+impl Default for Tokens {
+    fn default() -> Self {
+        Self {
+            known: Cache::builder().time_to_live(TRUSTED_FOR).build(),
+            noted: Cache::builder().time_to_live(USE_NOTED_EVERY).build(),
+        }
+    }
 }
 
 impl Tokens {
-    fn known(&self) -> MutexGuard<'_, HashMap<String, Known>> {
-        lock(&self.0)
-    }
-
     async fn find(&self, app: &App, hash: &str) -> WebResult<Option<Arc<Token>>> {
-        if let Some(known) = self.known().get(hash)
-            && known.read_at.elapsed() < TRUSTED_FOR
-        {
-            return Ok(Some(known.token.clone()));
+        if let Some(known) = self.known.get(hash).await {
+            return Ok(Some(known));
         }
-        let read_at = Instant::now();
         let Some(token) = app.store.token(hash).await?.map(Arc::new) else { return Ok(None) };
-        let mut known = self.known();
-        let noted = token.last_used_at.max(known.get(hash).map(|known| known.use_noted_at));
-        let use_noted_at = noted.unwrap_or_default();
-        known.insert(hash.into(), Known { token: token.clone(), read_at, use_noted_at });
+        self.known.insert(hash.into(), token.clone()).await;
         Ok(Some(token))
     }
 
-    fn note_use(&self, app: &App, hash: &str, now: Time) {
-        let mut known = self.known();
-        let is_due = |known: &&mut Known| known.use_noted_at.plus_ms(USE_NOTED_EVERY_MS) <= now;
-        let Some(known) = known.get_mut(hash).filter(is_due) else { return };
-        known.use_noted_at = now;
-        let (store, token) = (app.store.clone(), known.token.clone());
+    async fn note_use(&self, app: &App, token: &Token, now: Time) {
+        if !self.noted.entry_by_ref(&token.id).or_default().await.is_fresh() {
+            return;
+        }
+        let store = app.store.clone();
+        let id = token.id.clone();
         // The request neither waits for this nor fails with it.
         tokio::spawn(async move {
-            if let Err(error) = store.note_token_use(&token.id, now).await {
+            if let Err(error) = store.note_token_use(&id, now).await {
                 tracing::warn!(%error, "cannot note a token's last use");
             }
         });
@@ -79,6 +74,6 @@ pub async fn identify(app: &App, secret: &str) -> WebResult<Identity> {
             token.name
         )));
     }
-    app.access.tokens.note_use(app, &hash, now);
+    app.access.tokens.note_use(app, &token, now).await;
     Ok(Identity::Token(token))
 }

@@ -19,9 +19,6 @@ const EVENTS_OF_A_BRANCH: [&str; 6] =
 
 #[derive(Debug, Deserialize)]
 pub struct Claims {
-    pub exp: i64,
-    #[serde(default)]
-    pub nbf: i64,
     pub repository_id: String,
     #[serde(rename = "ref")]
     reference: String,

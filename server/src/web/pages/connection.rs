@@ -3,25 +3,20 @@
 use steady_app::pages::connection::{
     ConnectionPage, ConnectionPageProps, NoConnectionPage, NoConnectionPageProps,
 };
-use steady_core::model::enums::Forge;
 use steady_service::queries::connection::connection_state;
 
 use super::PageResult;
 use super::context::{PageRequest, render};
 use crate::forge::Repository;
+use crate::web::auth::HOOKS;
 
 pub async fn page(PageRequest { project, cx }: PageRequest) -> PageResult {
     let Some(repository) = Repository::of(&project.name, project.config()) else {
         return render(NoConnectionPage(NoConnectionPageProps { cx: &cx }));
     };
     let connection = &connection_state(&project).await?;
-    let webhook_events = match repository.forge {
-        Forge::Github => {
-            "check runs, merge groups, pull requests, pushes, statuses, workflow jobs and workflow runs"
-        }
-        Forge::Gitea => "pushes, pull requests, statuses, workflow runs and workflow jobs",
-    };
-    let webhook_url = format!("{}/api/v1/hooks/{}", cx.site.origin, repository.forge);
+    let webhook_events = repository.profile().webhook_events;
+    let webhook_url = format!("{}{HOOKS}{}", cx.site.origin, repository.kind);
     render(ConnectionPage(ConnectionPageProps {
         cx: &cx,
         repository: &repository.links(),

@@ -3,7 +3,8 @@
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::response::{AppendHeaders, IntoResponse, Redirect};
+use axum::response::{IntoResponse, Redirect};
+use axum_extra::extract::CookieJar;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use steady_app::context::{Site, Viewer, own_page};
@@ -38,7 +39,7 @@ pub async fn with_token(
     let fields = app.intake.unproven(Fields::read(body)).await?;
     let cookie =
         sessions::begin_with_token(&app, &here, fields.field("token").unwrap_or_default()).await?;
-    Ok(([cookie], redirect(&app, here.address.text("next"))))
+    Ok((CookieJar::new().add(cookie), redirect(&app, here.address.text("next"))))
 }
 
 /// The cookie ties the forge's answer to this browser, on whichever server it arrives.
@@ -50,7 +51,7 @@ pub async fn to_forge(
     let consent = oauth::configured(&app)?.consent_url(&here, &state, &verifier)?;
     let next = URL_SAFE_NO_PAD.encode(own_page(here.address.text("next")));
     let cookie = SIGN_IN.set(&here, &format!("{state}.{verifier}.{next}"), SECONDS_AT_THE_FORGE);
-    Ok(([cookie], Redirect::to(&consent)))
+    Ok((CookieJar::new().add(cookie), Redirect::to(&consent)))
 }
 
 pub async fn from_forge(
@@ -73,8 +74,11 @@ pub async fn from_forge(
         return Err(forge.refusal(why));
     }
     let tokens = forge.redeem(&here, here.address.text("code"), verifier).await?;
-    let cookies = [sessions::begin_with_forge(&app, &here, tokens).await?, SIGN_IN.remove(&here)];
-    Ok((AppendHeaders(cookies), redirect(&app, &String::from_utf8_lossy(&next))))
+    let session = sessions::begin_with_forge(&app, &here, tokens).await?;
+    Ok((
+        CookieJar::new().add(session).add(SIGN_IN.remove(&here)),
+        redirect(&app, &String::from_utf8_lossy(&next)),
+    ))
 }
 
 pub async fn out(
@@ -82,5 +86,5 @@ pub async fn out(
     here: RequestContext,
     headers: HeaderMap,
 ) -> WebResult<impl IntoResponse> {
-    Ok(([sessions::end(&app, &here, &headers).await?], redirect(&app, "/")))
+    Ok((CookieJar::new().add(sessions::end(&app, &here, &headers).await?), redirect(&app, "/")))
 }
