@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use steady_core::expectations;
 use steady_core::derive::job_name;
+use steady_core::expectations;
 use steady_core::expectations::{DEFINITIONS, Format, Matcher, TargetPattern};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

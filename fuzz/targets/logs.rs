@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use steady_core::text;
-use steady_core::parse::logs;
 use steady_core::parse::faults::Classifier;
+use steady_core::parse::logs;
+use steady_core::text;
 use steady_core::text::markdown;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -2,20 +2,17 @@
 
 #![no_main]
 
+use steady_ci::probes;
 use steady_core::derive::job_name;
 use steady_core::digest::Digest;
 use steady_core::expectations::filters;
 use steady_core::expectations::filters::Runner;
-use steady_core::model::{devices, job};
 use steady_core::model::ids::ProjectName;
 use steady_core::model::params::{PARAMETERS, Params};
 use steady_core::model::signature::Signature;
 use steady_core::model::time::Time;
+use steady_core::model::{devices, job};
 use steady_core::text::markdown;
-
-#[path = "../../server/src/upload/probes.rs"]
-mod probes;
-
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = &*String::from_utf8_lossy(bytes);

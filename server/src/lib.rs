@@ -12,3 +12,8 @@ mod http_client;
 mod web;
 mod wire;
 mod workers;
+
+// For the fuzz targets.
+pub use client::probes;
+pub use forge::Repository;
+pub use forge::reader::Reader;

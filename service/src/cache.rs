@@ -50,6 +50,8 @@ pub(crate) struct CachedAnalysis {
     pub project: Project,
     pub analysis: Arc<Analysis>,
     pub memory: Arc<Memory>,
+    /// Requests need not wait for the next one while uploads keep coming.
+    pub is_large: bool,
     pub took: Duration,
     pub ended: Instant,
 }

@@ -21,6 +21,7 @@ pub use db::disk::{DatabaseSize, Room};
 pub use db::lease::{LeaseHandle, LeaseState};
 pub use db::open::Durability;
 pub use deletion::Erased;
+pub use encoding::block_format;
 pub use forge::{
     CachedReply, Delivery, ForgeWrite, Note, Rerun, SyncTask, SyncTaskCounts, UpdateContext,
     Visibility,
@@ -32,7 +33,7 @@ pub use history::sources::Senders;
 pub use history::test_names::TestQuery;
 pub use ingest::write::{Submission, Written};
 pub use retention::{DayRecord, Expiry, Swept};
-pub use transfer::{TransferError, backup, export, import};
+pub use transfer::{TransferError, backup, export, file_format, import};
 pub use triage::alerts::{Alert, AlertChanges};
 pub use triage::expectations::{Imported, ListFile, ListImport};
 pub use triage::notes::Saved;

@@ -45,8 +45,10 @@ pub fn by_signature<'a>(
 }
 
 impl<'a> FailureGroup<'a> {
+    /// A failure of its latest run. It is chosen by its text, since tests' ids follow their arrival.
     pub fn latest(&self) -> Occurrence<'a> {
-        self.failures[0]
+        let run = self.by_run().next().unwrap_or_default();
+        run.iter().copied().min_by_key(|failure| failure.result.text).unwrap_or(self.failures[0])
     }
 
     pub fn first_seen(&self) -> Time {

@@ -32,4 +32,6 @@ pub mod test_list;
 pub mod test_matrix;
 pub mod test_report;
 pub mod test_verdicts;
+#[cfg(test)]
+mod tests;
 pub mod timeline;

@@ -2,57 +2,14 @@
 
 #![no_main]
 
-use std::io;
-use std::collections::BTreeMap;
-
-use file_format::{Reader, Writer};
-use steady_core::derive::forge::Fact;
-use steady_core::model::enums::PullState;
-use steady_core::model::ids::{Sha, TestId};
-use steady_core::model::params::Params;
-use steady_core::model::results::ResultSet;
-use steady_core::model::time::Time;
-
-#[path = "../../../store/src/block_format.rs"]
-mod block_format;
-#[path = "../../../store/src/transfer/file_format.rs"]
-mod file_format;
 mod forges;
 
-extern crate self as steady_store;
+use std::io;
 
-
-
-// This crate stands in for the store, whose databases would take minutes to build.
-
-#[derive(Debug)]
-struct Error;
-type Result<T> = std::result::Result<T, Error>;
-
-impl Error {
-    fn corrupt(_: &str) -> Self {
-        Self
-    }
-}
-
-#[derive(Default)]
-struct ForgeUpdate {
-    commits: BTreeMap<Sha, (Params, Vec<Fact>)>,
-    pulls: Vec<ForgePull>,
-    default_branch: Option<String>,
-}
-
-#[expect(dead_code, reason = "only the store reads them")]
-struct ForgePull {
-    number: u32,
-    title: Option<String>,
-    author: Option<String>,
-    state: PullState,
-    head: Sha,
-    base_branch: Option<String>,
-    merged_at: Option<Time>,
-    updated_at: Time,
-}
+use steady_core::model::ids::TestId;
+use steady_core::model::results::ResultSet;
+use steady_store::file_format::{Reader, Writer};
+use steady_store::{Result, block_format};
 
 fn decode(bytes: &[u8]) -> Result<ResultSet> {
     let mut results = Vec::new();

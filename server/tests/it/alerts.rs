@@ -77,7 +77,8 @@ fn each_event_is_announced_once_to_its_route(engine: Engine) {
     (31..34).for_each(|n| drop(live(&server, n, "gfx942", "a:fail old")));
     wait_until("the breakage is announced", || taken().len() == 1);
     // A server that is killed before it notes the delivery sends the alert again.
-    std::thread::sleep(std::time::Duration::from_secs(3));
+    server.process.signal("TERM");
+    server.process.child.wait().unwrap();
     server.restart(CONFIG);
     live(&server, 34, "gfx942", "a old");
     wait_until("the repair is announced", || taken().len() == 2);

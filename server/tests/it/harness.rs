@@ -123,6 +123,12 @@ impl Process {
         process
     }
 
+    pub fn signal(&self, name: &str) {
+        let done =
+            finish(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]));
+        assert_eq!(done.code, 0, "{}", done.stderr);
+    }
+
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

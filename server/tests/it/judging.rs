@@ -151,9 +151,7 @@ fn findings(server: &Server) -> Vec<String> {
         server.lines("commits", &["sha"]).iter().map(|sha| format!("commits/{sha}/failures")),
     );
     let fields = |route: &String| {
-        let mut items = server.items(route);
-        // Which of one run's failures stands for a group follows the tests' numbers.
-        items.iter_mut().for_each(|item| drop(item.as_object_mut().unwrap().remove("message")));
+        let items = server.items(route);
         items.iter().map(|item| format!("{route} {item}")).collect::<Vec<_>>()
     };
     let mut lines: Vec<String> = routes.iter().flat_map(fields).collect();

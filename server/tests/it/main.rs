@@ -22,6 +22,7 @@ mod export;
 mod forges;
 mod gate;
 mod judging;
+mod layers;
 mod logs;
 mod machines;
 mod memory;

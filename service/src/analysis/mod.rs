@@ -21,7 +21,8 @@ use crate::state::Service;
 /// The empty name holds the runs that named no branch.
 const USUAL_DEFAULT_BRANCHES: [&str; 5] = ["main", "master", "develop", "trunk", ""];
 
-/// An analysis that takes no longer than this is always waited for.
+/// An analysis is always waited for if it has no more runs and results than this, or was this quick.
+const MAX_AWAITED_RUNS: usize = 5000;
 const MAX_AWAITED_ANALYSIS: Duration = Duration::from_millis(100);
 const MAX_STALENESS: Duration = Duration::from_secs(2);
 /// A request reads no more results than this for slowdowns.
@@ -72,7 +73,8 @@ pub async fn analysis_for(
     freshness: &Freshness,
 ) -> Result<Arc<Analysis>> {
     let is_busy = |latest: &CachedAnalysis| {
-        latest.took > MAX_AWAITED_ANALYSIS
+        latest.is_large
+            && latest.took > MAX_AWAITED_ANALYSIS
             && latest.ended.elapsed() < MAX_STALENESS.max(5 * latest.took)
     };
     let latest = lock(&service.caches.of(project.id).latest).clone().filter(is_busy);
@@ -130,13 +132,15 @@ async fn analyse(service: Service, wanted: Project) -> Result<Arc<Analysis>> {
         Arc::new(Analysis::new(history_window, &remembered, jobs, settings))
     });
     let analysis = analysis.await.map_err(Error::unavailable)?;
-    if has_few_results(&analysis) {
+    let has_few_results = has_few_results(&analysis);
+    if has_few_results {
         cache.slowdowns_revision.store(project.revision, Ordering::Relaxed);
     }
     let cached = CachedAnalysis {
         project,
         analysis: analysis.clone(),
         memory,
+        is_large: !has_few_results || analysis.runs().len() > MAX_AWAITED_RUNS,
         took: started.elapsed(),
         ended: Instant::now(),
     };

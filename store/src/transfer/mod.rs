@@ -4,7 +4,7 @@
 //! database of an older server that is still running.
 
 mod export;
-mod file_format;
+pub mod file_format;
 mod import;
 
 use std::io;

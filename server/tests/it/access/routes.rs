@@ -3,25 +3,24 @@
 use std::collections::BTreeSet;
 
 use reqwest::Method;
+use steady_app::routes::{FORMS, FormPattern, PagePattern, SitePattern};
 
 use super::*;
 
 const OTHER: &str = "acme/other";
 const MISSING: &str = "acme/missing";
 
-/// What the OpenAPI document lists, and what the source adds to the router by hand.
+/// The tables that the router is built from: the OpenAPI document's, and those of pages and forms.
 fn paths(server: &Server) -> BTreeSet<String> {
-    let document = server.fetch(&server.url("/api/v1/openapi.json")).json();
+    const OPENAPI: &str = "/api/v1/openapi.json";
+    let document = server.fetch(&server.url(OPENAPI)).json();
     let mut paths = BTreeSet::from_iter(document["paths"].as_object().unwrap().keys().cloned());
-    for file in glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/src/**/*.rs")).unwrap() {
-        let source = std::fs::read_to_string(file.unwrap()).unwrap();
-        assert!(!source.contains(".route_service(") && !source.contains(".nest_service("));
-        for call in source.split(".route(").skip(1) {
-            let literal =
-                call.trim_start().strip_prefix('"').expect("a path that can be read here");
-            paths.insert(literal.split('"').next().unwrap().into());
-        }
-    }
+    paths.extend([OPENAPI.into(), "/{owner}/{name}/".into()]);
+    paths.extend(SitePattern::ALL.iter().map(|(_, path)| path.to_string()));
+    paths.extend(PagePattern::ALL.iter().map(|(_, path)| format!("/{{owner}}/{{name}}{path}")));
+    paths.extend(
+        FormPattern::ALL.iter().map(|(_, path)| format!("{FORMS}{{owner}}/{{name}}{path}")),
+    );
     paths
 }
 

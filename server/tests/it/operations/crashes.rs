@@ -45,6 +45,7 @@ impl Load {
             let reply = client.post(url).bearer_auth(TOKEN).body(junit(&cases(number))).send();
             let status = reply.ok().map(|reply| reply.status().as_u16());
             self.statuses.lock().unwrap().insert(number, status);
+            // A refused uploader backs off, as a real one does. Nothing waits on this.
             if status != Some(201) {
                 std::thread::sleep(Duration::from_millis(100));
             }
@@ -82,7 +83,8 @@ fn check_under_load(
         (0..UPLOADERS).for_each(|_| drop(threads.spawn(|| load.upload())));
         for _ in 0..rounds {
             load.wait_for(201);
-            std::thread::sleep(Duration::from_micros(random.u64(..200_000)));
+            let fails_at = load.next.load(Ordering::Relaxed) + random.u32(..2 * UPLOADERS);
+            wait_until("more uploads have begun", || load.next.load(Ordering::Relaxed) >= fails_at);
             fail_and_recover(server, &load, &mut random);
             *load.address.lock().unwrap() = server.api("reports");
         }

@@ -44,10 +44,7 @@ fn slow_clients_give_way() {
     not_reading.write_all(font.repeat(1000).as_bytes()).unwrap();
     // With room for one connection, this is heard only once the others are cut off.
     let mut dripping = server.begin_upload("content-length: 1000000");
-    wait_until("the drip is cut off", || {
-        std::thread::sleep(Duration::from_millis(50));
-        dripping.write_all(b" ").is_err()
-    });
+    wait_until("the drip is cut off", || dripping.write_all(b" ").is_err());
     assert!(answer(dripping).contains("too slow for limits.silence_seconds"));
     assert!(!answer(half_a_head).contains("200 OK"));
     assert!(answer(not_reading).matches("200 OK").count() < 1000);

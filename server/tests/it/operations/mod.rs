@@ -41,12 +41,6 @@ impl Server {
     }
 }
 
-impl Process {
-    fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]));
-    }
-}
-
 #[track_caller]
 fn run(command: &mut Command) {
     let done = finish(command);

@@ -1,5 +1,7 @@
 //! Builds sources and runs from lines such as `upload job=a attempt=2 failed=1`.
 
+pub mod story;
+
 use crate::derive::join::join;
 use crate::derive::placement::place;
 use crate::model::ids::{CommitId, JobId, SourceId};
