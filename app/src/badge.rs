@@ -63,10 +63,13 @@ pub fn svg(label: &str, Word { text, colour }: Word) -> String {
     // XML cannot hold these, even escaped.
     let is_allowed = |c: &char| !c.is_control() && !matches!(c, '\u{fffe}' | '\u{ffff}');
     let label: String = shorten(label, LABEL_CHARS).chars().filter(is_allowed).collect();
-    let (label_width, text_width) = (width(&label), width(text));
-    let (left, right) = (label_width + 2 * PADDING, text_width + 2 * PADDING);
-    let (total, text_start, label) =
-        (left + right, left + PADDING, quick_xml::escape::escape(label));
+    let label_width = width(&label);
+    let text_width = width(text);
+    let left = label_width + 2 * PADDING;
+    let right = text_width + 2 * PADDING;
+    let total = left + right;
+    let text_start = left + PADDING;
+    let label = quick_xml::escape::escape(label);
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{total}" height="20" role="img">
 <title>{label}: {text}</title>

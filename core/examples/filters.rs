@@ -25,7 +25,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
         ["exclude", runner, listed, all] => {
-            let (listed, all) = (read_to_string(listed)?, read_to_string(all)?);
+            let listed = read_to_string(listed)?;
+            let all = read_to_string(all)?;
             let exclusion = filters::exclude(runner.parse()?, &tests_in(&listed), &tests_in(&all));
             print!("{}", exclusion.arguments);
         }

@@ -16,7 +16,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 type ReadResult = Result<(), Box<dyn Error>>;
 
 fn bare_pass(xml: &[u8], with_attributes: bool) -> ReadResult {
-    let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
+    let mut reader = Reader::from_reader(xml);
+    let mut buffer = Vec::new();
     loop {
         match black_box(reader.read_event_into(&mut buffer)?) {
             Event::Eof => return Ok(()),

@@ -18,7 +18,8 @@ impl Spread {
 /// Interpolates between the two nearest values, as spreadsheets do.
 fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
     let position = share * sorted.len().checked_sub(1)? as f64;
-    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    let below = sorted[position.floor() as usize];
+    let above = sorted[position.ceil() as usize];
     Some(below + (above - below) * position.fract())
 }
 
@@ -53,7 +54,8 @@ impl Rate {
     /// The 90% Wilson score interval.
     pub fn interval(self) -> Option<(f64, f64)> {
         const Z: f64 = 1.644_853_627;
-        let (p, n) = (self.share()?.min(1.0), self.total as f64);
+        let p = self.share()?.min(1.0);
+        let n = self.total as f64;
         let centre = p + Z * Z / (2.0 * n);
         let margin = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
         let scale = 1.0 + Z * Z / n;

@@ -210,7 +210,8 @@ impl Chart {
     fn draw_bars(&self, area: &Area<'_>, scale: &Scale) -> Drawn {
         let half = (scale.pitch() * 0.33).clamp(1.0, 14.0) as i32;
         for step in 0..self.steps.len() {
-            let (x, mut total) = (scale.x(step), 0.0);
+            let x = scale.x(step);
+            let mut total = 0.0;
             for (index, series) in self.series.iter().enumerate() {
                 let Some(&Some(value)) =
                     series.values.get(step).filter(|value| **value > Some(0.0))
@@ -233,7 +234,8 @@ impl Chart {
         }
         let mut ends = Vec::new();
         for (index, series) in self.series.iter().enumerate().rev() {
-            let (points, colour) = (scale.points(series), self.colour(index));
+            let points = scale.points(series);
+            let colour = self.colour(index);
             let (Some(&end), Some(&value)) = (points.last(), series.values.iter().flatten().last())
             else {
                 continue;
@@ -283,8 +285,8 @@ impl Chart {
         };
         let readings = self.steps.iter().enumerate().map(reading).collect_view();
         // The content security policy allows no inline style, so panels.css repeats the geometry.
-        let (size, bars) =
-            (if self.wide { "wide" } else { "half" }, self.style == ChartStyle::StackedBars);
+        let size = if self.wide { "wide" } else { "half" };
+        let bars = self.style == ChartStyle::StackedBars;
         let class = format!("{size} {}", if bars { "of-bars" } else { "of-lines" });
         let figure = view! {
             <figure class=class>

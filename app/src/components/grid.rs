@@ -93,7 +93,8 @@ impl ColumnGroup {
     }
 
     fn render(self) -> (AnyView, Vec<AnyView>) {
-        let (edges, width) = (self.edges(), self.columns.len().max(1));
+        let edges = self.edges();
+        let width = self.columns.len().max(1);
         let full_name = format!("{} {}", self.title.text, self.subtitle);
         let title = view! {
             <th class="group" scope="colgroup" colspan=width title=full_name>

@@ -40,7 +40,9 @@ pub fn trend(values: &[f64], colour: TrendColour) -> AnyView {
             true => ((22.0 * value / highest).max(2.0), filled),
             false => (1.0, "edge"),
         };
-        let (x, y, width) = (pitch * index as f64, 22.0 - height, pitch * 0.75);
+        let x = pitch * index as f64;
+        let y = 22.0 - height;
+        let width = pitch * 0.75;
         let _ = write!(
             picture,
             r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="var(--{colour})"/>"#

@@ -49,7 +49,8 @@ pub fn CommitsPage<'a>(
     let wanted = cx.chosen_jobs();
     let text = cx.param("job").to_lowercase();
 
-    let (mut targets, mut job_count) = (Vec::new(), 0);
+    let mut targets = Vec::new();
+    let mut job_count = 0;
     for (target, mut jobs) in cx.targets() {
         jobs.retain(|id| {
             let job = &cx.jobs[*id];
@@ -58,12 +59,13 @@ pub fn CommitsPage<'a>(
                 && format!("{} / {}", job.workflow, job.name).to_lowercase().contains(&text)
         });
         job_count += jobs.len();
-        let series = series(&cx, &commits, target, &jobs);
+        let series = series(cx, &commits, target, &jobs);
         targets.push((series.iter().any(|(_, cells)| is_failing(cells)), target, series));
     }
     // Of many columns, only the first are in view.
     targets.sort_by_key(|&(failing, ..)| !failing);
-    let (mut groups, mut columns) = (Vec::new(), Vec::new());
+    let mut groups = Vec::new();
+    let mut columns = Vec::new();
     for (failing, target, mut series) in targets {
         series.truncate(MAX_COLUMNS - columns.len());
         if !series.is_empty() {
@@ -72,7 +74,7 @@ pub fn CommitsPage<'a>(
             let labels = labels.into_iter().flatten().collect();
             groups.push(ColumnGroup {
                 title: target_link(cx, target),
-                subtitle: target_subtitle(&cx, target),
+                subtitle: target_subtitle(cx, target),
                 failing,
                 columns: labels,
             });

@@ -71,7 +71,8 @@ fn Imported<'a>(
     imported_at: Time,
     paging: Paging,
 ) -> AnyView {
-    let (chosen, text) = (cx.param("target"), cx.param("q").to_lowercase());
+    let chosen = cx.param("target");
+    let text = cx.param("q").to_lowercase();
     let mut targets = testing_targets(cx);
     if !chosen.is_empty() {
         let all = cx.targets().into_iter().map(|(target, _)| target);
@@ -81,8 +82,9 @@ fn Imported<'a>(
     all.retain(|off| (chosen.is_empty() || is_off_somewhere(off)) && mentions(off.listed, &text));
     all.sort_by_key(|off| listed_since(off.listed));
 
-    let in_view = |view: &str| Vec::from_iter(all.iter().filter(|off| is_in_view(&cx, off, view)));
-    let (passing, stale) = (in_view("passing"), in_view("stale"));
+    let in_view = |view: &str| Vec::from_iter(all.iter().filter(|off| is_in_view(cx, off, view)));
+    let passing = in_view("passing");
+    let stale = in_view("stale");
     let place = on_targets(targets.iter().copied().filter(|_| !chosen.is_empty()));
     let banner = (!all.is_empty())
         .then(|| view! { <Summary all=&all passing=passing.len() stale=stale.len() place/> });

@@ -94,7 +94,8 @@ fn TargetVerdict<'a>(
     history: &'a History,
     target: &'a TargetHealth<'a>,
 ) -> AnyView {
-    let (title, finding) = (target.target.title(), finding(cx, target));
+    let title = target.target.title();
+    let finding = finding(cx, target);
     let failures = cx.analysis.failures_by_cause(target.runs());
     let is_proved =
         failures.iter().any(|failure| matches!(failure.cause(), Cause::New | Cause::BrokenOnBase));

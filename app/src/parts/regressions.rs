@@ -23,7 +23,8 @@ pub fn regression_item(
     let RegressionList { tests, texts, .. } = list;
     let analysis = &*cx.analysis;
     let example = group.example(analysis);
-    let (subjects, first_bad) = (group.subjects(), group.first_bad);
+    let subjects = group.subjects();
+    let first_bad = group.first_bad;
     let link = |subject: &Subject| match *subject {
         Subject::Test(test) => test_link(cx, &tests[test]),
         Subject::Whole { job, .. } => job_link(cx, job),

@@ -172,7 +172,8 @@ impl CauseClassifier<'_> {
         job_history: &JobHistory<'_>,
         breakage: &Breakage,
     ) -> Reason {
-        let (runs, elsewhere) = (breakage.runs.len(), job_history.runs.lane != case.indexed.lane);
+        let runs = breakage.runs.len();
+        let elsewhere = job_history.runs.lane != case.indexed.lane;
         match job_history.never_passed() {
             true => Reason::NeverPassedOnBase { runs },
             false => {
@@ -185,8 +186,8 @@ impl CauseClassifier<'_> {
 
     /// The reason for a failure on the branch that is itself part of a breakage.
     fn own_breakage(&self, case: &CaseToClassify<'_>) -> Option<Reason> {
-        let (job_history, position) =
-            (&self.history.job_histories[case.job_history?], case.indexed.position);
+        let job_history = &self.history.job_histories[case.job_history?];
+        let position = case.indexed.position;
         job_history
             .observations_in(&(position..=position))
             .iter()
@@ -208,7 +209,9 @@ impl CauseClassifier<'_> {
     /// The reason for a failure if its base fails in the same way, in the job history at `index`.
     /// Where that job has no result on the base, a breakage in another job speaks for it.
     fn on_base(&self, case: &CaseToClassify<'_>, index: Option<usize>) -> Option<Reason> {
-        let (history, base, signature) = (self.history, case.base, case.event.signature);
+        let history = self.history;
+        let base = case.base;
+        let signature = case.event.signature;
         if case.event.is_unexplained {
             let job_history = &history.job_histories[index?];
             let (latest, _) = history.last_result(job_history.runs, base)?;
@@ -246,7 +249,8 @@ impl CauseClassifier<'_> {
                 }
             }
         }
-        let (job_history, latest) = (job_history?, latest?);
+        let job_history = job_history?;
+        let latest = latest?;
         job_history
             .observations_in(&(latest..=latest))
             .iter()
@@ -315,7 +319,8 @@ impl CauseClassifier<'_> {
         case: &CaseToClassify<'_>,
         job_history: &JobHistory<'_>,
     ) -> Option<Vec<FailureEvent>> {
-        let (history, indexed) = (self.history, case.indexed);
+        let history = self.history;
+        let indexed = case.indexed;
         let own = job_history.runs.of(indexed.origin).rev().filter(|&run| history.has_result(run));
         let mut own = own
             .skip_while(|&run| history.run_index.runs[run].commit.id != indexed.commit.id)
@@ -360,7 +365,8 @@ impl CauseClassifier<'_> {
     /// What each job made of the test on a failure's push, and the history to leave out of its rates.
     fn push(&self, case: &CaseToClassify<'_>) -> (Push, Excluded) {
         let mut push = Push { own: vec![case.event.tries], alike: Vec::new(), quiet: 0 };
-        let (mut excluded, streak) = (case.excluded.clone(), self.alike_in_streak(case));
+        let mut excluded = case.excluded.clone();
+        let streak = self.alike_in_streak(case);
         for (index, job_history) in self.history.job_histories.iter().enumerate() {
             let Some(events) = self.in_a_row(case, job_history) else { continue };
             let tries: Vec<u32> = events.iter().rev().map(|event| event.tries).collect();

@@ -120,11 +120,13 @@ fn propose_bounds(values: &[f32]) -> Vec<usize> {
 fn sums_without_stalls(values: &[f32]) -> Vec<f64> {
     let medians = values.array_windows().map(|&[a, b, c, d, e]| {
         // Neither the least nor the greatest of four can be the median of five.
-        let (x, y) = (a.min(b).max(c.min(d)), a.max(b).min(c.max(d)));
+        let x = a.min(b).max(c.min(d));
+        let y = a.max(b).min(c.max(d));
         x.min(y).max(x.max(y).min(e))
     });
     let twice = |end: Option<f32>| [end.unwrap_or_default(); 2];
-    let (first, last) = (twice(medians.clone().next()), twice(medians.clone().next_back()));
+    let first = twice(medians.clone().next());
+    let last = twice(medians.clone().next_back());
     let mut sum = 0.0;
     let sums = [0.0].into_iter().chain(first).chain(medians).chain(last).map(|value| {
         sum += f64::from(value);
@@ -145,7 +147,8 @@ fn strongest_split(sums: &[f64], span: Range<usize>) -> (f32, usize) {
             let end = start + width;
             let stride = width / 8;
             for at in (start + stride..end).step_by(stride) {
-                let (before, after) = ((at - start) as f32, (end - at) as f32);
+                let before = (at - start) as f32;
+                let after = (end - at) as f32;
                 let rise = (sums[end] - sums[at]) as f32 / after
                     - (sums[at] - sums[start]) as f32 / before;
                 let strength = rise * rise * before * after / width as f32;
@@ -162,8 +165,10 @@ fn strongest_split(sums: &[f64], span: Range<usize>) -> (f32, usize) {
 /// Moves the border of two neighbouring stretches to where the step is as likely earlier as later.
 fn place_step(values: &[f32], pair: &mut [Stretch], jitter: f32) {
     let [before, after] = pair else { return };
-    let (start, end) = (before.span.start, after.span.end);
-    let (rise, halfway) = (after.level - before.level, (before.level + after.level) / 2.0);
+    let start = before.span.start;
+    let end = after.span.end;
+    let rise = after.level - before.level;
+    let halfway = (before.level + after.level) / 2.0;
     let reach = (rise.abs() / 2.0).max(STALL_DEVIATIONS * jitter);
     let mut log_odds = 0.0;
     let mut chances: Vec<f32> = (values[start..end - 1].iter())

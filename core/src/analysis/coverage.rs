@@ -334,7 +334,8 @@ impl Analysis {
                 job_result(&runs_at(indexes)).is_some_and(|health| health != Health::Untested)
             };
             let decisive = commits.iter().rev().map(|(_, indexes)| indexes).find(is_result)?;
-            let (indexed, &(last_seen, _)) = (&self.runs()[*decisive.last()?], commits.last()?);
+            let indexed = &self.runs()[*decisive.last()?];
+            let &(last_seen, _) = commits.last()?;
             let is_removed =
                 removal(pushes, indexed.run(), last_seen).is_some_and(|commit| commit <= own);
             if is_removed || indexed.run().name == WHOLE_WORKFLOW {

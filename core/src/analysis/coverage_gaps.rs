@@ -196,7 +196,8 @@ impl Analysis {
             .max()?;
         let seen: Vec<usize> =
             states.iter().filter(|&&(_, state)| state == best).map(|&(index, _)| index).collect();
-        let (first, last) = (*seen.first()?, *seen.last()?);
+        let first = *seen.first()?;
+        let last = *seen.last()?;
         let missed = &self.tracked_branches()[branch].commits[last + 1..];
         let since = missed.first()?.time();
         let share = seen.len() as f64 / (last - first + 2) as f64;
@@ -280,7 +281,8 @@ impl Analysis {
             .max_by_key(|&(_, size)| size)?;
         let is_small = |size: u64| size + MIN_LOST.max(before.div_ceil(10)) <= before;
         let first_small = sizes.iter().rposition(|&size| !is_small(size))? + 1;
-        let (newest, now) = (commits[first_small..].last()?, *sizes.last()?);
+        let newest = commits[first_small..].last()?;
+        let now = *sizes.last()?;
         // One short run that failed is a crash, and a count that comes and goes is a job's choice of tests.
         let has_crashed = first_small + 1 == commits.len()
             && newest.iter().any(|&run| self.run(run).state == RunState::Failed);
@@ -308,7 +310,9 @@ impl Analysis {
     /// Whether most of some tests now run in another job on the target, or have left the other
     /// targets too, as tests that were deleted do.
     fn have_moved_or_gone(&self, branch: BranchIdx, lane: Lane, lost: &TestSet) -> bool {
-        let (mut here, mut had, mut have) = (TestSet::new(), TestSet::new(), TestSet::new());
+        let mut here = TestSet::new();
+        let mut had = TestSet::new();
+        let mut have = TestSet::new();
         for (other, runs) in self.lanes(branch).filter(|&(other, _)| other != lane) {
             let commits = self.whole_commits(runs);
             let (Some(first), Some(last)) = (commits.first(), commits.last()) else { continue };
@@ -325,9 +329,10 @@ impl Analysis {
 
     /// Whether a run's job names another device than its runner reports.
     fn misnamed(&self, index: RunIdx) -> Option<CoverageGap<'_>> {
-        let (run, job) = (self.run(index), &self.jobs[self.run(index).job]);
-        let (named, device) =
-            (job_name::read(&run.name).target.device?, job.target.device.as_ref()?);
+        let run = self.run(index);
+        let job = &self.jobs[self.run(index).job];
+        let named = job_name::read(&run.name).target.device?;
+        let device = job.target.device.as_ref()?;
         let differs = run.device_origin >= Some(DeviceOrigin::Given)
             && !devices::may_be_the_same(&named, device);
         differs.then(|| CoverageGap {

@@ -115,7 +115,8 @@ impl Analysis {
 
     /// Why a failed run that was run again was wasted: `flaky` or `infra`. `None` if the code failed it.
     pub fn waste(&self, index: RunIdx) -> Option<Cause> {
-        let (summary, run) = (&self.runs()[index].summary, self.run(index));
+        let summary = &self.runs()[index].summary;
+        let run = self.run(index);
         if run.state != RunState::Failed || run.standing.latest || self.is_summary(run.job) {
             return None;
         }

@@ -20,7 +20,8 @@ pub fn prior(others: Rate) -> f64 {
 
 /// The logarithm of the chance that a job fails run after run, with so many failed tries in each.
 pub fn ln_chance(own: Rate, others: Rate, tries: &[u32]) -> f64 {
-    let (flakes, runs) = (own.count as f64, own.total as f64);
+    let flakes = own.count as f64;
+    let runs = own.total as f64;
     let expected = PRIOR_RUNS * prior(others).min(0.05);
     let of_run = |(before, &tries): (usize, &u32)| {
         let before = before as f64;

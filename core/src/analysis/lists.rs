@@ -92,7 +92,8 @@ impl Analysis {
         let mut cost = Cost::default();
         for event in flakes {
             let indexed = &self.runs()[event.run];
-            let (run, result) = (indexed.run(), test.and_then(|test| indexed.summary.result(test)));
+            let run = indexed.run();
+            let result = test.and_then(|test| indexed.summary.result(test));
             cost.seconds += match (event.hard, run.standing.latest) {
                 (false, _) => result.map_or(0.0, |result| result.seconds.into()),
                 (true, false) => run.seconds.unwrap_or(0.0) / f64::from(run.counts.failed.max(1)),
@@ -110,7 +111,9 @@ impl Analysis {
         let mut merged = BTreeMap::<_, Flaking<'_>>::new();
         for (subject, record) in self.records(branch) {
             for lane in record.jobs.iter().filter(|lane| !lane.flakes.is_empty()) {
-                let (test, job, state) = (subject.test(), lane.lane.job, lane.state);
+                let test = subject.test();
+                let job = lane.lane.job;
+                let state = lane.state;
                 let (lanes, rate, cost) = Default::default();
                 let flaking = merged.entry((test, job, state)).or_insert(Flaking {
                     test,

@@ -156,7 +156,8 @@ fn repeats(
     run_index: &RunIndex,
     [(run, group), (other, again)]: [(RunIdx, &MassGroup); 2],
 ) -> bool {
-    let (own, theirs) = (&run_index.runs[run], &run_index.runs[other]);
+    let own = &run_index.runs[run];
+    let theirs = &run_index.runs[other];
     let is_near = own.branch == theirs.branch
         && (own.position - theirs.position).abs() <= MAX_REPEAT_DISTANCE;
     let can_tell = theirs.is_evidence() || (!own.is_evidence() && own.origin == theirs.origin);

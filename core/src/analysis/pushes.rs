@@ -64,10 +64,8 @@ impl Pushes {
                     .filter(|(run, _)| has_run(run));
                 own.map(|(run, index)| (run.job, index)).collect()
             });
-            let (active_at, is_queued) = (
-                all().map(|run| run.active_at).max().unwrap_or_default(),
-                all().any(|run| run.merge_queue().is_some()),
-            );
+            let active_at = all().map(|run| run.active_at).max().unwrap_or_default();
+            let is_queued = all().any(|run| run.merge_queue().is_some());
             let push = Push { origin, runs, active_at, jobs };
             match origin {
                 Origin::Main(_) => pushes.main.push(push),

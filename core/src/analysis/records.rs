@@ -463,8 +463,8 @@ impl Analysis {
                 is_first_pass: true,
             };
             if classifier.classify(event).cause() == Cause::Flaky {
-                (history.job_histories[job_history].observations[seen].flaked, has_more_flakes) =
-                    (true, true);
+                history.job_histories[job_history].observations[seen].flaked = true;
+                has_more_flakes = true;
             }
         }
         if has_more_flakes {

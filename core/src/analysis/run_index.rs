@@ -131,8 +131,10 @@ impl RunIndex {
         recent.sort_by(|a, b| by_time(jobs, (&a.0.commit, &a.1.run), (&b.0.commit, &b.1.run)));
         let map = BranchMap::new(history_window, &recent, settings);
 
-        let (mut sets, mut machines) = (Numbering::default(), Numbering::default());
-        let (implied, hosts) = (implied_sets(&recent), uses_of_hosts(&recent));
+        let mut sets = Numbering::default();
+        let mut machines = Numbering::default();
+        let implied = implied_sets(&recent);
+        let hosts = uses_of_hosts(&recent);
         let mut run_index = Self::default();
         for (commit_runs, summary) in recent {
             let run = &summary.run;
@@ -204,7 +206,8 @@ impl RunIndex {
 /// The order of runs. Ids follow the order of arrival, so they break no tie that anything else can.
 fn by_time(jobs: &Jobs, a: (&Commit, &Run), b: (&Commit, &Run)) -> Ordering {
     fn key<'a>(jobs: &'a Jobs, (commit, run): (&'a Commit, &'a Run)) -> impl Ord + 'a {
-        let (job, build) = (&jobs[run.job], run.build.as_deref().unwrap_or_default());
+        let job = &jobs[run.job];
+        let build = run.build.as_deref().unwrap_or_default();
         let execution = (run.pr, &run.branch, &run.event, run.shard, run.namesake, &run.runner);
         let job = (&job.workflow, &job.name, &job.target);
         (commit.order(), job, (build.len(), build), run.attempt, execution, run.state, run.id)

@@ -67,7 +67,8 @@ pub fn machine_only_failures(run_index: &RunIndex, trust: &[Trust]) -> Vec<Vec<S
     }
     let sound = || run_index.iter().filter(|&(run, _)| trust[run] != Trust::Void);
     let mut seen = HashMap::<(TestId, Signature), Seen>::default();
-    let (mut by_job, mut by_machine) = (HashMap::<JobId, usize>::default(), HashMap::default());
+    let mut by_job = HashMap::<JobId, usize>::default();
+    let mut by_machine = HashMap::default();
     for (run, indexed) in sound().filter(|(_, indexed)| indexed.is_evidence()) {
         if indexed.run().has_report {
             *by_job.entry(indexed.lane.job).or_default() += 1;
@@ -163,7 +164,8 @@ pub fn find(
         let all: Rate = machines.values().map(|runs| rate(runs)).sum();
         for (machine, runs) in machines {
             let Some(name) = names[machine].clone() else { continue };
-            let (own, mut bad_periods) = (rate(&runs), Vec::new());
+            let own = rate(&runs);
+            let mut bad_periods = Vec::new();
             let peers = all.without(own);
             let clear = Vec::from_iter(runs.iter().copied().filter(|run| !unclear.contains(run)));
             for (first, last) in chains(&clear, &dirty) {
@@ -192,7 +194,8 @@ pub fn find(
                 }
             }
             let dirty = runs.iter().copied().filter(|&run| dirty[run]).collect();
-            let (machine, target) = (run_index.machines[machine].clone(), target.clone());
+            let machine = run_index.machines[machine].clone();
+            let target = target.clone();
             runners.push(Runner { name, machine, target, runs, dirty, peers, bad_periods });
         }
     }
@@ -245,7 +248,9 @@ fn is_unlikely(chain: Rate, peers: Rate, runs_on_target: u64) -> bool {
 /// The chance of so many dirty runs or more, on a machine that is no worse than its peers.
 fn chance(chain: Rate, peers: Rate) -> f64 {
     let p = (peers.count + 1) as f64 / (peers.total + 20) as f64;
-    let (runs, mut ln_ways, mut sum) = (chain.total as f64, 0.0, 0.0);
+    let runs = chain.total as f64;
+    let mut ln_ways = 0.0;
+    let mut sum = 0.0;
     for dirty in 0..=chain.total {
         let k = dirty as f64;
         if dirty >= chain.count {

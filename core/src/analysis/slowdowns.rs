@@ -119,7 +119,8 @@ fn slowdowns_of(test: TestId, timings: &[Timing], paces: &[f32]) -> Vec<Slowdown
     let values: Vec<f32> = timings.iter().map(paced).collect();
     let stretches = stretches(&values);
     let analyse = |(step, pair): (usize, &[Stretch])| {
-        let (before, after) = (&pair[0], &pair[1]);
+        let before = &pair[0];
+        let after = &pair[1];
         let [seconds_before, seconds_after] =
             [before, after].map(|stretch| median_seconds(&timings[stretch.span.clone()]));
         // By the clock as well: when most other tests get faster, this one has not slowed.

@@ -71,7 +71,8 @@ impl TestJobStatus {
 
 /// The status of a test in the job history at `index`.
 pub fn in_job(history: &TestHistory<'_>, index: usize) -> TestJobStatus {
-    let (job_history, nothing) = (&history.job_histories[index], Excluded::default());
+    let job_history = &history.job_histories[index];
+    let nothing = Excluded::default();
     let here: Vec<(usize, &Observation)> =
         job_history.flakes(&nothing).map(|seen| (index, seen)).collect();
     let signatures: HashSet<Signature> =

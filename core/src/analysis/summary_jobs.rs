@@ -49,7 +49,8 @@ pub fn find(run_index: &RunIndex, jobs: &Jobs, settings: &Settings) -> HashSet<J
         let reds: Vec<&&IndexedRun> =
             build.iter().filter(|indexed| indexed.is_evidence()).filter(is_red).collect();
         for indexed in build.iter().filter(|indexed| indexed.is_evidence()) {
-            let (run, behaviour) = (indexed.run(), behaviours.entry(indexed.lane.job).or_default());
+            let run = indexed.run();
+            let behaviour = behaviours.entry(indexed.lane.job).or_default();
             behaviour.has_tests |= run.tests_run() > 0;
             let others = || reds.iter().map(|red| red.run()).filter(|other| other.job != run.job);
             match (run.state, others().next()) {

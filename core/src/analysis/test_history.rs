@@ -455,12 +455,15 @@ impl<'a> TestHistory<'a> {
         let rate = |job_history: &JobHistory<'_>| {
             let mut flakes =
                 job_history.flakes(excluded).filter(|seen| wanted(seen.event.signature));
-            let (mut count, mut range) = (0, ALL_POSITIONS);
+            let mut count = 0;
+            let mut range = ALL_POSITIONS;
             if let Some(first) = flakes.next() {
-                let (mut last, mut repeats) = (first.position, false);
+                let mut last = first.position;
+                let mut repeats = false;
                 count = 1;
                 for seen in flakes {
-                    (count, last) = (count + 1, seen.position);
+                    count += 1;
+                    last = seen.position;
                     repeats |= seen.episode != first.episode;
                 }
                 if repeats {
@@ -480,7 +483,8 @@ impl<'a> TestHistory<'a> {
         excluded: &Excluded,
     ) -> Option<Proof> {
         let positions = || flakes.iter().map(|(_, seen)| seen.position);
-        let (first, after) = (positions().min()?, positions().max()?);
+        let first = positions().min()?;
+        let after = positions().max()?;
         let job_histories: HashSet<usize> =
             flakes.iter().map(|&(job_history, _)| job_history).collect();
         let passes = |range: RangeInclusive<Position>| -> u64 {

@@ -80,7 +80,8 @@ pub fn job_days(analysis: &Analysis, branch: BranchIdx) -> BTreeMap<(i64, JobId)
     let mut largest = HashMap::<_, u32>::default();
     let counted = analysis.runs().iter().filter(|indexed| indexed.branch == branch);
     for indexed in counted.filter(|indexed| indexed.run().is_decided()) {
-        let (run, day) = (indexed.run(), indexed.run().at.day());
+        let run = indexed.run();
+        let day = indexed.run().at.day();
         let totals = days.entry((day, run.job)).or_default();
         if !indexed.on_main() {
             totals.pull_runs += 1;

@@ -92,7 +92,8 @@ impl<'a> Slot<'a> {
         let latest = self.latest();
         // While a re-run is under way, nobody knows yet which failures it will leave.
         let is_settled = !latest.iter().any(|run| run.awaited);
-        let (mut standings, mut retests) = (Vec::new(), Vec::new());
+        let mut standings = Vec::new();
+        let mut retests = Vec::new();
         for (index, round) in self.rounds.iter().enumerate() {
             let later = &self.rounds[index + 1..];
             for run in round {
@@ -225,8 +226,9 @@ mod tests {
 
     #[test]
     fn one_rerun_does_not_answer_for_two_failed_namesakes() {
-        let (a, b, rerun) =
-            (("upload leg=a", "F"), ("upload leg=b", "F"), ("upload attempt=2", "."));
+        let a = ("upload leg=a", "F");
+        let b = ("upload leg=b", "F");
+        let rerun = ("upload attempt=2", ".");
         check(&[a, b, rerun], &["latest"; 3]);
         check(
             &[a, b, rerun, ("upload attempt=3", ".")],

@@ -36,10 +36,14 @@ impl<'a> Joined<'a> {
 
     /// The check's word on names and times, and the upload's on the target.
     pub fn params(&self) -> Params {
-        let (upload, check) = (merged(&self.uploads), merged(&self.checks));
+        let upload = merged(&self.uploads);
+        let check = merged(&self.checks);
         let target = upload.target().or(check.target());
         let fork = upload.fork.max(check.fork);
-        let (os, cpu, device, backend) = (target.os, target.cpu, target.device, target.backend);
+        let os = target.os;
+        let cpu = target.cpu;
+        let device = target.device;
+        let backend = target.backend;
         Params { os, cpu, device, backend, fork, ..check.or(&upload) }
     }
 }
@@ -61,10 +65,11 @@ pub fn join(sources: &[Source]) -> Vec<Joined<'_>> {
         let describe = |clusters: &[Cluster<'_>]| -> Vec<Described> {
             clusters.iter().map(|cluster| Described::new(cluster)).collect()
         };
-        let (uploads, checks) = (describe(&uploads), describe(&checks));
+        let uploads = describe(&uploads);
+        let checks = describe(&checks);
         // Stronger evidence goes first, and what it points to, even ambiguously, is settled.
-        let (mut upload_open, mut check_open) =
-            (vec![true; uploads.len()], vec![true; checks.len()]);
+        let mut upload_open = vec![true; uploads.len()];
+        let mut check_open = vec![true; checks.len()];
         for fits in [same_id, same_name, same_runner_and_time] {
             let pairs: Vec<(usize, usize)> = (0..uploads.len())
                 .filter(|&u| upload_open[u])
@@ -72,15 +77,18 @@ pub fn join(sources: &[Source]) -> Vec<Joined<'_>> {
                 .filter(|&(u, c)| check_open[c] && fits(&uploads[u], &checks[c]))
                 .filter(|&(u, c)| !contradict(&uploads[u].params, &checks[c].params))
                 .collect();
-            let (mut upload_fits, mut check_fits) = (vec![0; uploads.len()], vec![0; checks.len()]);
+            let mut upload_fits = vec![0; uploads.len()];
+            let mut check_fits = vec![0; checks.len()];
             for &(u, c) in &pairs {
                 upload_fits[u] += 1;
                 check_fits[c] += 1;
             }
             for (u, c) in pairs {
-                (upload_open[u], check_open[c]) = (false, false);
+                upload_open[u] = false;
+                check_open[c] = false;
                 if (upload_fits[u], check_fits[c]) == (1, 1) {
-                    (check_of[u], is_taken[c]) = (Some(c), true);
+                    check_of[u] = Some(c);
+                    is_taken[c] = true;
                 }
             }
         }
@@ -113,7 +121,8 @@ fn clusters<'a>(sources: impl Iterator<Item = &'a Source>) -> Vec<Cluster<'a>> {
         let mut found: Vec<Cluster<'_>> = Vec::new();
         for source in alike {
             let mut fitting = found.iter_mut().filter(|cluster| {
-                let (one, other) = (cluster.params.target(), source.params.target());
+                let one = cluster.params.target();
+                let other = source.params.target();
                 let same_target = one == other || one.is_blank() || other.is_blank();
                 same_target && !contradict(&cluster.params, &source.params)
             });
@@ -207,7 +216,8 @@ fn same_name(upload: &Described, check: &Described) -> bool {
 /// A machine runs one job at a time, so the job it was running during the upload is the one.
 fn same_runner_and_time(upload: &Described, check: &Described) -> bool {
     let sent = upload.params.finished_at.or(upload.arrived);
-    let (upload, check) = (&upload.params, &check.params);
+    let upload = &upload.params;
+    let check = &check.params;
     let during = sent.zip(check.started_at).is_some_and(|(sent, started)| {
         started <= sent && check.finished_at.is_none_or(|finished| sent <= finished)
     });

@@ -35,6 +35,7 @@ pub fn place(params: &Params, rules: &[Rule]) -> Option<Placement> {
         name: effect.rename.unwrap_or(named.job),
         target: params.target().or(effect.target).or(named.target),
     };
-    let (shard, shards) = (params.shard.or(named.shard), params.shards.or(named.shards));
+    let shard = params.shard.or(named.shard);
+    let shards = params.shards.or(named.shards);
     Some(Placement { job, device_origin, shard, shards })
 }

@@ -25,7 +25,8 @@ pub fn read(file: &File, all: &[File], listing: &mut Listing) -> Result<(), Malf
     }
     let definitions = definitions_for(file, all);
     let front = as_list_item(definitions.map_or("", |definitions| &definitions.text));
-    let (front_lines, text) = (front.lines().count(), front + &as_list_item(&file.text));
+    let front_lines = front.lines().count();
+    let text = front + &as_list_item(&file.text);
     let locate = |line: usize| match definitions {
         Some(definitions) if line <= front_lines => (definitions, line.saturating_sub(1).max(1)),
         _ => (file, line.saturating_sub(front_lines + 1).max(1)),

@@ -103,7 +103,8 @@ fn comments_beside<'a>(directive: &Directive<'_>, lines: &[&'a str]) -> Vec<&'a 
         let text = COMMENT.captures(line)?.get(1)?.as_str();
         (!text.is_empty() && !KEYWORD.is_match(text) && !NOT_PROSE.is_match(text)).then_some(text)
     };
-    let (before, after) = (&lines[..directive.first_line - 1], &lines[directive.last_line..]);
+    let before = &lines[..directive.first_line - 1];
+    let after = &lines[directive.last_line..];
     let above = before.iter().rev().map_while(prose).take(MAX_COMMENTS);
     let mut above: Vec<&str> = above.take_while(|text| !NOTE.is_match(text)).collect();
     above.reverse();

@@ -32,7 +32,8 @@ pub struct Matcher {
 impl Matcher {
     pub fn new(expectations: Vec<Expectation>) -> Result<Self, BadPattern> {
         let mut exact: HashMap<Format, HashMap<String, Positions>> = HashMap::default();
-        let (mut plain, mut regexes) = (Vec::new(), Vec::new());
+        let mut plain = Vec::new();
+        let mut regexes = Vec::new();
         for (position, Expectation { format, test, matching, .. }) in
             expectations.iter().enumerate()
         {

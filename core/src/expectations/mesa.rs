@@ -32,7 +32,8 @@ pub fn is_plain(pattern: &str) -> bool {
 /// A comment is the reason for the lines below it, down to a blank line or the next comment.
 pub fn read(file: &File, listing: &mut Listing) -> Result<(), Malformed> {
     let Some((condition, kind)) = list_named(&file.path) else { return Ok(()) };
-    let (mut comments, mut in_paragraph) = (Vec::new(), false);
+    let mut comments = Vec::new();
+    let mut in_paragraph = false;
     for (line, text) in file.numbered_lines() {
         let text = text.trim();
         let content = text.trim_start_matches('#');
@@ -63,7 +64,8 @@ fn entry(text: &str, kind: Kind) -> Result<Option<(&str, Matching)>, String> {
         return Err("this is not text; save the list as UTF-8".into());
     }
     let mut fields = text.split(',').map(str::trim);
-    let (name, status) = (fields.next().unwrap_or_default(), fields.next().unwrap_or_default());
+    let name = fields.next().unwrap_or_default();
+    let status = fields.next().unwrap_or_default();
     let is_failure = FAILURES.contains(&status);
     let is_result = !name.is_empty()
         && (is_failure

@@ -131,7 +131,9 @@ mod tests {
 
     #[test]
     fn a_person_renews_an_expired_quarantine_and_a_file_does_not() {
-        let (place, reason, owner) = (TargetPattern::new("*"), "hangs".into(), "ada".into());
+        let place = TargetPattern::new("*");
+        let reason = "hangs".into();
+        let owner = "ada".into();
         let wanted = [Wanted { test: TestId(1), place, reason, owner, expires: None }];
         let on_day = |day: i64, file| QuarantineEdit { by: "ada", at: Time(day * DAY_MS), file };
         let held = [on_day(0, Some("q.toml")).impose(&[], &wanted).remove(0).quarantine];

@@ -33,7 +33,8 @@ pub fn date_in(reason: &str, format: Format) -> Option<Time> {
     let dates = [YEAR_FIRST.captures(reason), day_first].into_iter().flatten();
     let parts = dates.min_by_key(|parts| parts.get_match().start())?;
     let year = 2000 + parts["year"].parse::<i32>().ok()? % 100;
-    let (month, day) = (parts["month"].parse().ok()?, parts["day"].parse().ok()?);
+    let month = parts["month"].parse().ok()?;
+    let day = parts["day"].parse().ok()?;
     let midnight = NaiveDate::from_ymd_opt(year, month, day)?.and_time(NaiveTime::MIN);
     Some(Time(midnight.and_utc().timestamp_millis()))
 }

@@ -229,7 +229,8 @@ fn an_alias_bomb_is_refused_and_many_plain_aliases_are_not() {
 
 #[test]
 fn a_condition_holds_or_not_or_the_target_cannot_tell() {
-    let (yes, no) = (Some(true), Some(false));
+    let yes = Some(true);
+    let no = Some(false);
     // A target is `os device backend`.
     for (format, condition, target, expected) in [
         (HipTests, "amd_windows", "windows gfx1151 -", yes),

@@ -193,7 +193,8 @@ impl Params {
         let queued_at = earliest(self.queued_at, other.queued_at);
         let started_at = earliest(self.started_at, other.started_at);
         self.merge_fields(other);
-        (self.queued_at, self.started_at) = (queued_at, started_at);
+        self.queued_at = queued_at;
+        self.started_at = started_at;
     }
 
     pub fn name(&self) -> &str {

@@ -102,7 +102,8 @@ impl ResultSet {
         &'a self,
         other: &'a Self,
     ) -> impl Iterator<Item = (TestId, Option<TestResult>, Option<TestResult>)> + 'a {
-        let (mut own, mut others) = (self.as_slice(), other.as_slice());
+        let mut own = self.as_slice();
+        let mut others = other.as_slice();
         std::iter::from_fn(move || {
             let test =
                 own.first().into_iter().chain(others.first()).map(|&(test, _)| test).min()?;

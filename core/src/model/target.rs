@@ -64,7 +64,8 @@ impl Target {
 
     /// The fields that are set, most telling first.
     fn parts(&self) -> impl Iterator<Item = &str> {
-        let (device, backend) = (self.device.as_deref(), self.backend.as_deref());
+        let device = self.device.as_deref();
+        let backend = self.backend.as_deref();
         [device, backend, self.os_name(), self.cpu.as_deref()].into_iter().flatten()
     }
 

@@ -65,7 +65,8 @@ pub fn machine_concerns<'a>(
 ) -> Vec<Concern<'a>> {
     let mut concerns = Vec::new();
     for health in targets {
-        let (target, owners) = (health.target, owners_of(project, &health.job_ids));
+        let target = health.target;
+        let owners = owners_of(project, &health.job_ids);
         let periods = health
             .bad_runners
             .iter()

@@ -99,8 +99,8 @@ pub fn as_of_then(mut runs: Vec<Run>) -> Vec<Run> {
         let is_last = |(commit, build, attempt): &(_, _, _)| {
             (&run.commit, &run.build, &run.attempt) == (commit, build, attempt)
         };
-        (run.standing.latest, run.standing.carried_failures) =
-            (last.get(&run.slot()).is_none_or(is_last), 0);
+        run.standing.latest = last.get(&run.slot()).is_none_or(is_last);
+        run.standing.carried_failures = 0;
     }
     runs
 }

@@ -73,7 +73,8 @@ pub fn join_lists(entries: Vec<ListEntry>, known: Vec<Test>) -> Result<Vec<Liste
     let matcher = Matcher::new(entries.iter().map(|entry| entry.expectation.clone()).collect())
         .map_err(|error| error.to_string())?;
     let entries: Vec<Arc<ListEntry>> = entries.into_iter().map(Arc::new).collect();
-    let (mut tests, mut is_matched) = (Vec::new(), vec![false; entries.len()]);
+    let mut tests = Vec::new();
+    let mut is_matched = vec![false; entries.len()];
     for test in known {
         let positions = matcher.positions(&test.suite, &test.name);
         positions.iter().for_each(|&position| is_matched[position] = true);

@@ -88,7 +88,8 @@ pub fn assess_as_of(project: &Snapshot, push: &TestedCommit, then: Time) -> Asse
         begun = as_of_then(begun);
     }
     for run in begun.iter_mut().filter(|run| run.timed && run.ended_at() > then) {
-        (run.state, run.awaited) = (RunState::Running, true);
+        run.state = RunState::Running;
+        run.awaited = true;
     }
     assess(project, &TestedCommit { commit: push.commit.clone(), runs: begun, pushed_at: None })
 }

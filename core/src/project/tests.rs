@@ -10,7 +10,7 @@ use crate::model::enums::TestState;
 use crate::model::ids::CommitId;
 use crate::model::target::Target;
 use crate::model::time::MINUTE_MS;
-use crate::testing::story::{Story, sha};
+use crate::testing::story::Story;
 
 /// Tells of main in several jobs at once, with a letter per commit in each.
 fn story_of(jobs: &[&str]) -> Story {

@@ -29,7 +29,9 @@ pub fn sources(sends: &[&str]) -> Vec<Source> {
         let count = |name| {
             pairs(line).find(|pair| pair.0 == name).map_or(0, |pair| pair.1.parse().unwrap())
         };
-        let (passed, failed, skipped) = (count("passed"), count("failed"), count("skipped"));
+        let passed = count("passed");
+        let failed = count("failed");
+        let skipped = count("skipped");
         let counts = Counts { passed, failed, skipped, ..Counts::default() };
         Source { id: SourceId(id), counts, ..Source::new(kind, params(line), NOW) }
     };
@@ -37,7 +39,8 @@ pub fn sources(sends: &[&str]) -> Vec<Source> {
 }
 
 pub fn runs_and_jobs(sends: &[&str]) -> (Vec<Run>, Jobs) {
-    let (mut runs, mut jobs) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut jobs = Vec::new();
     for joined in join(&sources(sends)) {
         let placement = place(&joined.params(), &[]).unwrap();
         let job = JobId(placement.job.key().short());

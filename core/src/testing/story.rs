@@ -48,7 +48,8 @@ impl Story {
         let results: ResultSet = letters()
             .map(|(test, letter)| (test, TestResult::new(verdict(letter), None)))
             .collect();
-        let (counts, kind) = (results.counts(), if tests.is_empty() { "check" } else { "upload" });
+        let counts = results.counts();
+        let kind = if tests.is_empty() { "check" } else { "upload" };
         let branch = if params.contains("pr=") { "" } else { "branch=main" };
         let send = format!(
             "{kind} {branch} {params} passed={} failed={}",

@@ -33,7 +33,8 @@ pub fn sentence(text: &str, max_chars: usize) -> String {
         if is_plain(core) {
             return word.to_owned();
         }
-        let (before, after) = (&word[..word.len() - opened.len()], &opened[core.len()..]);
+        let before = &word[..word.len() - opened.len()];
+        let after = &opened[core.len()..];
         format!("{before}{}{after}", code(core, max_chars))
     };
     Vec::from_iter(shorten(text, max_chars).split_whitespace().map(word)).join(" ")

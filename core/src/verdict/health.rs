@@ -139,8 +139,10 @@ mod tests {
 
     #[test]
     fn a_workflow_that_could_not_start_is_answered_by_its_next_run() {
-        let (mut broken, mut next) = (runs(FAIL), runs(&["check job=unit state=passed"]));
-        (broken[0].name, next[0].commit) = (WHOLE_WORKFLOW.into(), CommitId(2));
+        let mut broken = runs(FAIL);
+        let mut next = runs(&["check job=unit state=passed"]);
+        broken[0].name = WHOLE_WORKFLOW.into();
+        next[0].commit = CommitId(2);
         assert_eq!(
             target_health(&Target::default(), &job_health([&broken[..]], |_| None)),
             Health::Failing

@@ -15,7 +15,8 @@ pub struct Requirements<'a> {
 
 impl Requirements<'_> {
     pub fn requires_run(&self, run: &Run, jobs: &Jobs) -> bool {
-        let (workflow, names) = (run.workflow.as_deref(), &[&*run.name, &jobs[run.job].name]);
+        let workflow = run.workflow.as_deref();
+        let names = &[&*run.name, &jobs[run.job].name];
         let any = |globs: &[Glob]| globs.iter().any(|glob| glob.matches_job(workflow, names));
         (self.required.is_empty() || any(self.required)) && !any(self.optional)
     }

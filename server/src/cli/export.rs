@@ -46,7 +46,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         export::project(&store, project, (folder, args.since), &mut exported).await?;
     }
     store.close().await;
-    let (results, files) = (count(exported.results, "result"), count(exported.files, "file"));
+    let results = count(exported.results, "result");
+    let files = count(exported.files, "file");
     println!("Wrote {results} to {files} in {}.", folder.display());
     Ok(())
 }

@@ -91,7 +91,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn wait(sender: Sender, query: &Query, reply: &mut ReadinessReply) -> anyhow::Result<()> {
-    let (mut pause, mut said) = (FIRST_PAUSE, String::new());
+    let mut pause = FIRST_PAUSE;
+    let mut said = String::new();
     while reply.readiness == Readiness::Waiting
         || (reply.readiness == Readiness::Untested && !reply.has_runs)
     {

@@ -167,7 +167,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 /// Serves until told to stop, then finishes what was begun, unless told again.
 pub async fn serve(listener: TcpListener, app: App, greeting: &str) -> anyhow::Result<()> {
-    let (stop, first_of_two) = (stop_request()?, stop_request()?);
+    let stop = stop_request()?;
+    let first_of_two = stop_request()?;
     let work = workers::start(&app).await?;
     println!("{greeting}");
     let in_good_order = async {

@@ -32,7 +32,8 @@ pub fn forge_failure(error: ForgeError) -> anyhow::Error {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let (name, config) = (&args.project, args.storage.config()?);
+    let name = &args.project;
+    let config = args.storage.config()?;
     let repository = Repository::of(name, config.project(name))
         .with_context(|| format!("{name} has no forge; add forge = \"github\" or \"gitea\" under [projects.\"{name}\"] in steady.toml"))?;
     let credentials = Credentials::configured(config.project(name))?;
@@ -60,14 +61,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             .into_iter()
             .for_each(|what| eprintln!("warning: {what}: {}", note.value));
     }
-    let (counts, failed) = (
-        service.store.task_counts(syncer.project).await?,
-        service.store.failed_tasks(syncer.project, 1).await?,
-    );
+    let counts = service.store.task_counts(syncer.project).await?;
+    let failed = service.store.failed_tasks(syncer.project, 1).await?;
     service.store.close().await;
     if let Some(task) = failed.first() {
-        let (failures, error) =
-            (count(counts.failed, "request"), task.error.as_deref().unwrap_or_default());
+        let failures = count(counts.failed, "request");
+        let error = task.error.as_deref().unwrap_or_default();
         bail!(ServerFailure(format!(
             "{failures} failed, and the next sync will ask again. One was: {error}"
         )));

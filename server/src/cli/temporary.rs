@@ -70,7 +70,8 @@ pub async fn view(args: ViewArgs) -> anyhow::Result<()> {
             source: Source::new(SourceKind::Upload, params, now()),
             cases: Vec::new(),
         };
-        let (files, mut reports) = (files::matching(path)?, 0);
+        let files = files::matching(path)?;
+        let mut reports = 0;
         ensure!(!files.is_empty(), "no file matches {path}");
         for file in files {
             let found = read_file(&file, config.limits)?;

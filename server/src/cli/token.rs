@@ -102,7 +102,9 @@ async fn create(store: &Store, terms: Terms) -> anyhow::Result<()> {
         last_used_at: None,
     };
     store.add_token(&token, &hash).await.context("cannot store the token")?;
-    let (id, scopes, project) = (&token.id, token.scope_list(), &token.project);
+    let id = &token.id;
+    let scopes = token.scope_list();
+    let project = &token.project;
     eprintln!("Token {id} has {scopes} in {project}. It is shown only this once:");
     println!("{secret}");
     Ok(())
@@ -120,8 +122,10 @@ async fn list(store: &Store, project: Option<ProjectName>) -> anyhow::Result<()>
             (_, Some(expiry)) if expiry <= now() => "expired",
             _ => "active",
         };
-        let (project, scopes) = (token.project.to_string(), token.scope_list());
-        let (expires, used) = (minute(token.expires_at), minute(token.last_used_at));
+        let project = token.project.to_string();
+        let scopes = token.scope_list();
+        let expires = minute(token.expires_at);
+        let used = minute(token.last_used_at);
         [token.id, project, scopes, state.into(), expires, used, token.name]
     };
     let head = ["ID", "PROJECT", "SCOPES", "STATE", "EXPIRES", "LAST USED", "NAME"];

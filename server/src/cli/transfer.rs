@@ -26,7 +26,8 @@ pub struct ImportArgs {
 }
 
 pub async fn backup(BackupArgs { file, database }: BackupArgs) -> anyhow::Result<()> {
-    let (location, draft) = (database.existing()?, draft_of(&file)?);
+    let location = database.existing()?;
+    let draft = draft_of(&file)?;
     let path = draft.path().to_str().context("the backup's path is not UTF-8")?;
     let copied = steady_store::backup(location, path).await;
     copied.with_context(|| format!("cannot back up {}", database.name()))?;
@@ -36,7 +37,8 @@ pub async fn backup(BackupArgs { file, database }: BackupArgs) -> anyhow::Result
 }
 
 pub async fn export(file: &Path, database: &Database) -> anyhow::Result<()> {
-    let (location, draft) = (database.existing()?, draft_of(file)?);
+    let location = database.existing()?;
+    let draft = draft_of(file)?;
     let rows = steady_store::export(location, draft.as_file()).await;
     let rows = rows.with_context(|| format!("cannot export {}", database.name()))?;
     publish(draft, file)?;

@@ -163,7 +163,8 @@ fn actions_commit(env: &Variables, event: &Value) -> Params {
             event.pointer(&format!("{one}/{key}")) != event.pointer(&format!("{other}/{key}"))
         })
     };
-    let (sha, reference) = (env.get("GITHUB_SHA"), env.get("GITHUB_REF").unwrap_or_default());
+    let sha = env.get("GITHUB_SHA");
+    let reference = env.get("GITHUB_REF").unwrap_or_default();
     if let Some(head) = text("/pull_request/head/sha") {
         // On `pull_request`, GITHUB_SHA is a temporary merge; on `pull_request_target`, the base.
         let merge = sha.filter(|sha| *sha != head && reference.starts_with("refs/pull/"));

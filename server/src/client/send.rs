@@ -197,7 +197,8 @@ impl Sender {
         // It draws on standard error, and only if that is a terminal.
         let progress =
             ProgressBar::new(body.len() as u64).with_style(style.expect("a valid constant"));
-        let (length, shown) = (body.len(), progress.clone());
+        let length = body.len();
+        let shown = progress.clone();
         let chunks = (0..length).step_by(CHUNK_BYTES).map(move |start| {
             let end = length.min(start + CHUNK_BYTES);
             shown.set_position(end as u64);

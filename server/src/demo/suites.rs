@@ -48,7 +48,8 @@ pub struct Circumstances {
 
 /// How often a test fails here, and with what words.
 fn fault(name: &str, at: &Circumstances, random: &mut Rng) -> Option<(f64, String)> {
-    let (n, m) = (random.u32(1..4096), random.u32(1..64));
+    let n = random.u32(1..4096);
+    let m = random.u32(1..64);
     Some(match (name, at.device) {
         (_, "gfx942" | "gfx950")
             if name.starts_with("shuffle_ragged[f") && at.position >= BREAKS_SHUFFLES =>
@@ -81,7 +82,8 @@ fn fault(name: &str, at: &Circumstances, random: &mut Rng) -> Option<(f64, Strin
 impl Suite {
     /// The cases of one run, and whether its failures are of a kind that people re-run.
     pub fn run(&self, at: &Circumstances, random: &mut Rng) -> (Vec<Case>, bool) {
-        let (mut cases, mut is_worth_a_rerun) = (Vec::new(), true);
+        let mut cases = Vec::new();
+        let mut is_worth_a_rerun = true;
         for group in self.groups {
             let suite: Arc<str> = format!("{}.{group}", self.job.to_lowercase()).into();
             for (size, kind) in SIZES.into_iter().flat_map(|size| TYPES.map(|kind| (size, kind))) {
@@ -98,7 +100,8 @@ impl Suite {
                 case.seconds =
                     Some(weight * slowdown * at.pace * (0.9 + 0.3 * random.f64().powi(3)));
                 if (kind, at.device) == ("f64", "m4") && size == "large" {
-                    (case.verdict, case.seconds) = (Verdict::Skipped, Some(0.0));
+                    case.verdict = Verdict::Skipped;
+                    case.seconds = Some(0.0);
                 } else if let Some((rate, message)) =
                     fault(&name, at, random).filter(|(rate, _)| random.f64() < *rate)
                 {

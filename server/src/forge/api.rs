@@ -126,7 +126,8 @@ impl Api {
         route: &str,
         body: &Value,
     ) -> ForgeResult<Created> {
-        let (url, token) = (self.url(route, &[]), self.token().await?);
+        let url = self.url(route, &[]);
+        let token = self.token().await?;
         let sent = self.send(method, &url, token.as_ref(), None, Some(body)).await;
         if matches!(sent, Err(ForgeError::Unauthorized(_))) {
             self.installation = None;
@@ -187,7 +188,8 @@ impl Api {
         if !response.status().is_success() {
             return Err(ForgeError::Unavailable(format!("{route} redirects without end")));
         }
-        let (mut file, mut size) = (tempfile::spooled_tempfile(4 << 20), 0);
+        let mut file = tempfile::spooled_tempfile(4 << 20);
+        let mut size = 0;
         let cannot_keep = |error| {
             ForgeError::Unavailable(format!("cannot keep a download in a temporary file: {error}"))
         };
@@ -289,13 +291,15 @@ impl Api {
                 Err(error) => (self.unreachable(error), None),
                 Ok(response) => {
                     self.read_quota(&response);
-                    let (status, asked_wait) = (response.status(), asked_wait(&response));
+                    let status = response.status();
+                    let asked_wait = asked_wait(&response);
                     // A renamed repository answers from another address of the same API.
                     let is_rename = !has_moved && matches!(status.as_u16(), 301 | 307 | 308);
                     if let Some(moved) =
                         redirect(&response).filter(|moved| is_rename && self.is_own(moved.as_str()))
                     {
-                        (url, has_moved) = (moved.into(), true);
+                        url = moved.into();
+                        has_moved = true;
                         continue;
                     }
                     if !status.is_client_error() && !status.is_server_error() {
@@ -371,10 +375,8 @@ impl Api {
     }
 
     async fn wait_for_quota(&mut self, wait: Duration) -> ForgeResult<()> {
-        let (wait, name) = (
-            wait.clamp(Duration::from_secs(1), MAX_WAIT),
-            connection_notes::problem("the rate limit"),
-        );
+        let wait = wait.clamp(Duration::from_secs(1), MAX_WAIT);
+        let name = connection_notes::problem("the rate limit");
         let advice = if matches!(self.credentials, Credentials::Anonymous) {
             "A token raises the limit."
         } else {

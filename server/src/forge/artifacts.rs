@@ -57,7 +57,9 @@ impl Syncer {
             )
             .await?;
         listed.sort_by_key(|artifact| artifact.created_at.get());
-        let (limits, mut has_all_jobs, mut too_large) = (self.service.config.limits, false, Ok(()));
+        let limits = self.service.config.limits;
+        let mut has_all_jobs = false;
+        let mut too_large = Ok(());
         for artifact in
             listed.iter().filter(|artifact| may_hold_reports(artifact, limits.report_bytes))
         {
@@ -166,10 +168,8 @@ impl Syncer {
 }
 
 fn may_hold_reports(artifact: &Artifact, max_bytes: u64) -> bool {
-    let (name, size) = (
-        artifact.name.get().unwrap_or_default().to_lowercase(),
-        artifact.size_in_bytes.get().unwrap_or(0),
-    );
+    let name = artifact.name.get().unwrap_or_default().to_lowercase();
+    let size = artifact.size_in_bytes.get().unwrap_or(0);
     !artifact.expired.is_set()
         && size <= max_bytes
         && (size <= SMALL_BYTES || REPORT_WORDS.iter().any(|word| name.contains(word)))

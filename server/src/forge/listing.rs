@@ -179,9 +179,11 @@ impl Syncer {
     /// Follows first parents only: the other commits that a merge brings in were a pull's.
     async fn list_commits(&mut self, branch: &str, since: Time) -> ForgeResult<()> {
         let query = [&[("sha", branch)], self.api.repository.profile().commits_query].concat();
-        let (mut pages, mut expected) = (self.api.pages("/commits", &query, ""), None);
+        let mut pages = self.api.pages("/commits", &query, "");
+        let mut expected = None;
         while let Some(commits) = self.api.next_page::<ListedCommit>(&mut pages).await? {
-            let (mut tasks, mut is_past) = (Vec::new(), false);
+            let mut tasks = Vec::new();
+            let mut is_past = false;
             self.apply(|reader| {
                 for commit in &commits {
                     let at = commit.commit.committer.date.get();

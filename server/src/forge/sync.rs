@@ -215,8 +215,8 @@ impl Syncer {
         let pause = Duration::from_secs(
             self.config().poll_seconds.map_or(default_pause, |seconds| seconds.get().into()),
         );
-        let (backfill_days, mut next_full_poll) =
-            (self.config().backfill_days.into(), Instant::now());
+        let backfill_days = self.config().backfill_days.into();
+        let mut next_full_poll = Instant::now();
         self.is_following = true;
         let mut deliveries = self.service.tasks_planned.subscribe();
         self.service.set_backfilling(self.project, true);

@@ -25,7 +25,8 @@ impl Syncer {
         let needs_all = self.service.config.retention(&self.name).is_some()
             && since <= days_back(self.config().backfill_days.into());
         let known = BTreeMap::from_iter(self.store().tags(self.project).await?);
-        let (mut pages, mut listed) = (self.api.pages("/tags", &[], ""), BTreeMap::new());
+        let mut pages = self.api.pages("/tags", &[], "");
+        let mut listed = BTreeMap::new();
         for _ in 0..if needs_all { usize::MAX } else { RECENT_PAGES } {
             let Some(tags) = self.api.next_page::<Named>(&mut pages).await? else { break };
             listed.extend(tags.iter().filter_map(|tag| tag.name.get().zip(tag.commit.sha.get())));

@@ -73,7 +73,8 @@ pub async fn follow(service: Service) {
 }
 
 async fn announce(project: &ProjectContext) -> Result<()> {
-    let (mut concerns, mut histories) = (Vec::new(), Vec::new());
+    let mut concerns = Vec::new();
+    let mut histories = Vec::new();
     for tracked_branch in project.analysis.tracked_branches() {
         histories
             .push((&*tracked_branch.name, health_history(project, &tracked_branch.name).await?));

@@ -13,10 +13,8 @@ on_both_databases!(each_event_is_announced_once_to_its_route);
 /// Refuses its first request. Keeps the path, the event and the text of the others.
 fn webhook() -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, taken) = (
-        format!("http://{}", listener.local_addr().unwrap()),
-        Arc::<Mutex<Vec<String>>>::default(),
-    );
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let taken = Arc::<Mutex<Vec<String>>>::default();
     let log = taken.clone();
     std::thread::spawn(move || {
         for (number, stream) in listener.incoming().enumerate() {

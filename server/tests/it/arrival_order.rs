@@ -10,8 +10,9 @@ on_both_databases!(random_sends_give_one_answer_in_any_order);
 /// A route with its query, and a body.
 pub fn random_send(random: &mut Rng) -> (String, String) {
     let mut pick = |options: &[&'static str]| options[random.usize(..options.len())];
-    let (commit, build, attempt) =
-        (pick(&["1", "2", "3"]), pick(&["1", "1", "2"]), pick(&["1", "1", "2"]));
+    let commit = pick(&["1", "2", "3"]);
+    let build = pick(&["1", "1", "2"]);
+    let attempt = pick(&["1", "1", "2"]);
     let query = [
         format!("commit={}", commit.repeat(pick(&["7", "40"]).parse().unwrap())),
         format!("build={commit}{build}&attempt={attempt}&started_at=2026-01-0{commit}T0{build}:0{attempt}:00Z"),

@@ -40,9 +40,10 @@ pub fn unused_database(engine: Engine, folder: &Path, name: &str) -> String {
 #[ignore = "needs Postgres; run scripts/test"]
 fn sqlite_to_postgres_and_back_gives_the_same_answers() {
     let first = Server::with_sample(Engine::Sqlite);
-    let (folder, answers) = (first.folder.path(), first.answers());
-    let (postgres, back) =
-        (new_database(Engine::Postgres), unused_database(Engine::Sqlite, folder, "back.db"));
+    let folder = first.folder.path();
+    let answers = first.answers();
+    let postgres = new_database(Engine::Postgres);
+    let back = unused_database(Engine::Sqlite, folder, "back.db");
     let printed = [
         succeed(folder, &["export", "there"], &first.database),
         succeed(folder, &["import", "there"], &postgres),
@@ -60,7 +61,9 @@ fn sqlite_to_postgres_and_back_gives_the_same_answers() {
 
 fn a_copy_made_during_uploads_is_of_one_moment(engine: Engine) {
     let server = Server::start(engine);
-    let (folder, stop, sent) = (server.folder.path(), AtomicBool::new(false), AtomicU32::new(0));
+    let folder = server.folder.path();
+    let stop = AtomicBool::new(false);
+    let sent = AtomicU32::new(0);
     let mut copies = vec![unused_database(engine, folder, "imported.db")];
     let sent_before = std::thread::scope(|threads| {
         threads.spawn(|| {

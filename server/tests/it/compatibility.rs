@@ -129,7 +129,8 @@ fn stored_databases_and_exports_give_their_answers(engine: Engine) {
         let folder = tempfile::tempdir().unwrap();
         let [restored, imported] =
             ["a", "b"].map(|name| unused_database(engine, folder.path(), name));
-        let (file, packed) = (folder.path().join("a"), read(&stored.join("database.zst")));
+        let file = folder.path().join("a");
+        let packed = read(&stored.join("database.zst"));
         write(&file, zstd::decode_all(&packed[..]).unwrap());
         if let Engine::Postgres = engine {
             psql(&restored, &["--single-transaction", "--file", file.to_str().unwrap()]);
@@ -191,7 +192,8 @@ fn a_break_is_told_from_an_addition() {
     let before =
         json!({"parameters": [{"name": "pr", "required": false}], "enum": ["a"], "summary": "Old"});
     let breaks = |after: Value| missing(&before, &after).len();
-    let (pr, limit) = (&before["parameters"][0], json!({"name": "limit"}));
+    let pr = &before["parameters"][0];
+    let limit = json!({"name": "limit"});
     assert_eq!(
         breaks(json!({"parameters": [limit, pr], "enum": ["b", "a"], "summary": "New", "more": 1})),
         0

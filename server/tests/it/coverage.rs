@@ -57,7 +57,8 @@ fn a_job_that_lost_many_of_its_tests_is_untested() {
         leg(&server, &format!("{}{more}", on_pull(number, 6)), "t4", on_t4);
         server.verdict(number)
     };
-    let (most, half) = (tests(5, 40, ""), tests(21, 40, ""));
+    let most = tests(5, 40, "");
+    let half = tests(21, 40, "");
     let skipped = verdict(1, "", &(tests(1, 4, ":skip") + &most), &all);
     assert!(skipped.starts_with("untested") && skipped.contains("4 of"), "{skipped}");
     assert!(skipped.ends_with("Among them: t1, t2 and t3."), "{skipped}");

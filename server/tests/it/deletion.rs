@@ -47,7 +47,8 @@ impl Server {
 }
 
 fn a_deleted_project_leaves_no_row_and_its_name_starts_afresh(engine: Engine) {
-    let (mut server, bystander) = (Server::with_sample(engine), Server::start(engine));
+    let mut server = Server::with_sample(engine);
+    let bystander = Server::start(engine);
     server.delete("", "").assert_error(400, "would come back from its forge");
     server.restart("");
     let other =

@@ -62,8 +62,8 @@ fn with_lists(engine: Engine) -> Server {
 fn an_import_replaces_only_what_its_files_said(engine: Engine) {
     let server = with_lists(engine);
     let listed = || server.lines("expectations", &["test/name", "kind", "where", "source"]);
-    let (b_942, b_windows) =
-        ("b disabled gfx942 unit/warp.yaml:6", "b disabled amd_windows unit/warp.yaml:6");
+    let b_942 = "b disabled gfx942 unit/warp.yaml:6";
+    let b_windows = "b disabled amd_windows unit/warp.yaml:6";
     assert_eq!(listed(), [b_942, b_windows, "c disabled gfx1100 unit/event.yaml:3"]);
     let since = server.lines("expectations", &["since"]);
     assert_eq!(since[0], "2023-11-17T00:00:00Z");

@@ -106,7 +106,8 @@ impl Server {
 }
 
 fn under_way(mut object: Value) -> Value {
-    (object["status"], object["conclusion"]) = ("in_progress".into(), Value::Null);
+    object["status"] = "in_progress".into();
+    object["conclusion"] = Value::Null;
     object
 }
 
@@ -124,10 +125,8 @@ fn gate_is_not_held_by_its_own_job() {
     }
     const READY: &str = "0 ready: Its one check passed.";
     let mut build = run(1, A, "failure", 86_000);
-    let (unit, own) = (
-        job(11, &build, "unit", "success", (86_010, 86_020)),
-        job(12, &build, "gate", "failure", (86_030, 86_040)),
-    );
+    let unit = job(11, &build, "unit", "success", (86_010, 86_020));
+    let own = job(12, &build, "gate", "failure", (86_030, 86_040));
     server.hear_of("workflow_run", &under_way(build.clone()));
     server.hear_of("workflow_job", &under_way(unit.clone()));
     assert_eq!(said(&mut in_actions(&server, 1)), "3 waiting: Waiting for unit.");

@@ -61,7 +61,8 @@ pub struct Finished {
 
 pub fn finish(command: &mut Command) -> Finished {
     let Output { status, stdout, stderr } = command.output().unwrap();
-    let (stdout, stderr) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
+    let stdout = String::from_utf8(stdout).unwrap();
+    let stderr = String::from_utf8(stderr).unwrap();
     Finished { code: status.code().unwrap(), stdout, stderr }
 }
 
@@ -110,8 +111,8 @@ pub struct Process {
 impl Process {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (mut stdout, mut printed) =
-            (BufReader::new(child.stdout.take().unwrap()), String::new());
+        let mut stdout = BufReader::new(child.stdout.take().unwrap());
+        let mut printed = String::new();
         while !printed.contains("http://") && stdout.read_line(&mut printed).unwrap() > 0 {}
         let url = printed
             .split_whitespace()
@@ -290,7 +291,8 @@ impl Server {
     /// Every item of a list, over all its pages.
     #[track_caller]
     pub fn items(&self, route: &str) -> Vec<Value> {
-        let (mut page, mut items) = (self.get(route), Vec::new());
+        let mut page = self.get(route);
+        let mut items = Vec::new();
         loop {
             items.extend(page["items"].as_array().unwrap().iter().cloned());
             let Some(next) = page["next"].as_str() else { return items };

@@ -120,7 +120,8 @@ fn random_history(random: &mut Rng) -> Vec<(String, String)> {
                 continue;
             }
             let runner = random.u8(0..2);
-            let (is_sick, hangs) = (runner == 0 && device == "t4" && n > 16, random.f64() < 0.04);
+            let is_sick = runner == 0 && device == "t4" && n > 16;
+            let hangs = random.f64() < 0.04;
             let mut case = |test: u32| {
                 let fails = match test {
                     0 => random.f64() < 0.25,
@@ -194,8 +195,8 @@ fn notes_are_kept_on_tests_and_groups(engine: Engine) {
         "[projects.\"acme/kernels\"]\nforge = \"github\"\nforge_url = \"http://127.0.0.1:1\"";
     let server = Server::with_config(engine, config);
     server.report(&on_main(1), "a:fail");
-    let (test, group) =
-        (server.lines("tests", &["id"]).remove(0), server.lines("groups", &["id"]).remove(0));
+    let test = server.lines("tests", &["id"]).remove(0);
+    let group = server.lines("groups", &["id"]).remove(0);
     let note = json!({"note": "<b>a race</b>", "issue_url": "https://example.org/1"}).to_string();
     assert_eq!(server.post(&format!("tests/{test}/note"), note).status, 200);
     let page = server.page(&format!("/tests/{test}"));

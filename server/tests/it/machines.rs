@@ -61,7 +61,8 @@ fn the_first_error_decides_and_its_victims_follow() {
 fn a_bad_card_is_told_from_its_host(engine: Engine) {
     let server = Server::start(engine);
     for n in 1..=48 {
-        let (card, is_sick) = (n % 2, n % 2 == 1 && n > 38);
+        let card = n % 2;
+        let is_sick = n % 2 == 1 && n > 38;
         let case = |test: u32| {
             format!(
                 "t{}{}",
@@ -106,7 +107,8 @@ fn each_way_of_going_dark() {
             .join(" ")
     };
     for n in 1..=24 {
-        let (is_early, on) = (n <= 12, |device: &str| format!("{}&device={device}", on_main(n)));
+        let is_early = n <= 12;
+        let on = |device: &str| format!("{}&device={device}", on_main(n));
         server.report(&on("t4"), &cases(0, 20));
         server.report(&on("l4"), &cases(0, if is_early { 20 } else { 8 }));
         server.report(&on("a100"), &cases(if is_early { 0 } else { 5 }, 20));

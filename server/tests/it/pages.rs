@@ -52,7 +52,9 @@ fn every_link_leads_somewhere_and_users_text_stays_text(engine: Engine) {
                 .collect::<BTreeSet<_>>(),
         )
     };
-    let (mut to_visit, mut seen, mut escaped) = (vec!["/".to_owned()], BTreeSet::new(), 0);
+    let mut to_visit = vec!["/".to_owned()];
+    let mut seen = BTreeSet::new();
+    let mut escaped = 0;
     while let Some(link) = to_visit.pop() {
         let reply = server.fetch(&server.url(&link));
         assert_eq!(reply.status, 200, "{link}: {}", reply.text);

@@ -14,8 +14,8 @@ fn checks(states: &[(&str, &str)]) -> Value {
 fn with_history(engine: Engine, config: &str) -> Server {
     let server = Server::with_config(engine, config);
     for n in 1..=60 {
-        let (flaky, broken) =
-            (if n % 8 == 0 { "a:flaky" } else { "a" }, if n > 57 { "b:fail" } else { "b" });
+        let flaky = if n % 8 == 0 { "a:flaky" } else { "a" };
+        let broken = if n > 57 { "b:fail" } else { "b" };
         server.report(
             &format!("{}&job=gpu&device=gfx942", on_main(n)),
             &format!("{flaky} {broken} c d"),

@@ -45,7 +45,8 @@ fn a_report_comes_back_as_results_and_failures(engine: Engine) {
     let send = || {
         server.report(&format!("commit={A}&branch=main&device=gfx942"), "a b:fail c:flaky d:skip")
     };
-    let (first, url) = (send(), server.url(&format!("/{PROJECT}/commits/{A}")));
+    let first = send();
+    let url = server.url(&format!("/{PROJECT}/commits/{A}"));
     let expected = json!({
         "tests": 4, "passed": 1, "failed": 1, "flaky": 1, "skipped": 1, "xfailed": 0,
         "url": url, "refused": [], "namesakes": 0,
@@ -114,7 +115,8 @@ fn every_packing_is_the_same_report() {
 #[test]
 fn a_bad_request_names_its_cause_and_stores_nothing() {
     let server = Server::start(Engine::Sqlite);
-    let (good, route) = (junit("a b"), format!("reports?commit={A}&file=r.xml"));
+    let good = junit("a b");
+    let route = format!("reports?commit={A}&file=r.xml");
     let two = tar(&[("a.xml", b""), ("b.xml", b"<coverage/>")]);
     for (body, words) in [
         (&b""[..], "r.xml: line 1: the file is empty"),

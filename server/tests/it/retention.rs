@@ -75,7 +75,8 @@ fn send_day(server: &Server, day: u32) {
 /// Two cards share a job, twice a day each, and for 24 days one fails two tests that no other run does.
 fn send_a_bad_card(server: &Server) {
     for n in 0..140 {
-        let (card, is_sick) = (n % 2, n % 2 == 1 && (20..116).contains(&n));
+        let card = n % 2;
+        let is_sick = n % 2 == 1 && (20..116).contains(&n);
         let case = |test: u32| {
             let fails = is_sick && test / 2 == (n - 20) / 2;
             format!("t{test}{}", if fails { ":fail" } else { "" })
@@ -197,7 +198,8 @@ fn tips_tags_and_open_pulls_keep_their_runs(engine: Engine) {
 }
 
 fn a_second_sync_is_not_counted_twice(engine: Engine) {
-    let (github, server) = (FakeGithub::start(), Server::with_config(engine, SHORTEST));
+    let github = FakeGithub::start();
+    let server = Server::with_config(engine, SHORTEST);
     for (id, days_ago) in (1..).zip([70, 69].into_iter().chain((0..=30).rev())) {
         let second = -86_400 * days_ago;
         let run = fake_github::run(id, &sha(id as u32), "success", second);
@@ -221,8 +223,8 @@ fn freed_names_come_back_on_any_server_and_pinned_ones_stay(engine: Engine) {
         twin.report(&on_day(day), "kept:fail");
     }
     let id = |name: &str| server.lines(&format!("tests?q={name}"), &["id"]).remove(0);
-    let (gone, quarantine) =
-        (id("gone"), r#"{"test": "held", "where": ["*"], "reason": "r", "owner": "o", "by": "b"}"#);
+    let gone = id("gone");
+    let quarantine = r#"{"test": "held", "where": ["*"], "reason": "r", "owner": "o", "by": "b"}"#;
     let held = server.post("quarantine", quarantine);
     assert_eq!(held.status, 201, "{}", held.text);
     assert_eq!(server.post(&format!("tests/{}/note", id("noted")), r#"{"note": "n"}"#).status, 200);
@@ -281,7 +283,8 @@ fn the_database_stops_growing(engine: Engine) {
         server.restart(SHORTEST);
     }
     // Summaries stay, and are all that may grow.
-    let (filling, full) = (sizes[1] - sizes[0], (sizes[9] - sizes[4]) / 5.0);
+    let filling = sizes[1] - sizes[0];
+    let full = (sizes[9] - sizes[4]) / 5.0;
     assert!(full < filling / 10.0, "{sizes:?}");
     assert_eq!(server.items("tests?limit=1000").len(), 31_000);
     assert_eq!(server.items("trends/jobs").len(), 150);

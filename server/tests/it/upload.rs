@@ -56,7 +56,8 @@ fn github_and_gitea_actions() {
     let check = |more: &str, expected: &[&str]| {
         check_detection(folder.path(), &(actions() + more), expected)
     };
-    let (head, own) = (format!("commit={A}"), format!("commit={B}"));
+    let head = format!("commit={A}");
+    let own = format!("commit={B}");
     check(
         "GITHUB_WORKFLOW_REF=acme/kernels/.github/workflows/ci.yml@refs/heads/main",
         &[
@@ -169,8 +170,8 @@ fn git_says_the_rest() {
     ] {
         git(arguments);
     }
-    let (head, parent) =
-        (format!("commit={}", git("rev-parse HEAD")), format!("parent={}", git("rev-parse HEAD~")));
+    let head = format!("commit={}", git("rev-parse HEAD"));
+    let parent = format!("parent={}", git("rev-parse HEAD~"));
     check_detection(
         folder.path(),
         "",

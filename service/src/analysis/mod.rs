@@ -125,8 +125,8 @@ async fn analyse(service: Service, wanted: Project) -> Result<Arc<Analysis>> {
         None => (None, HistoryWindow::default()),
     };
     service.store.update_history_window(project.id, &mut history_window, after, start).await?;
-    let (jobs, settings) =
-        (service.store.jobs(project.id).await?, settings(&service, &project).await?);
+    let jobs = service.store.jobs(project.id).await?;
+    let settings = settings(&service, &project).await?;
     let remembered = memory.clone();
     let analysis = tokio::task::spawn_blocking(move || {
         Arc::new(Analysis::new(history_window, &remembered, jobs, settings))

@@ -116,8 +116,8 @@ fn check_terms(
     terms: &Terms,
 ) -> Result<Vec<Wanted>, String> {
     let test = find_test(tests, &terms.test)?.id;
-    let (reason, owner) =
-        (required("a reason", &terms.reason)?, required("an owner", &terms.owner)?);
+    let reason = required("a reason", &terms.reason)?;
+    let owner = required("an owner", &terms.owner)?;
     let expires = terms.expires.as_deref().map(expiry).transpose()?;
     let places = BTreeSet::from_iter(terms.places.iter().map(|place| TargetPattern::new(place)));
     if places.is_empty() {
@@ -260,7 +260,9 @@ pub async fn import_quarantines(
     };
     let parsed: QuarantineFile = toml::from_str(text)
         .map_err(|error| malformed(error.span().map_or(0, |span| span.start), error.message()))?;
-    let (tests, mut wanted, mut seen) = (all_tests(project).await?, Vec::new(), HashSet::new());
+    let tests = all_tests(project).await?;
+    let mut wanted = Vec::new();
+    let mut seen = HashSet::new();
     for entry in parsed.quarantine {
         let offset = entry.span().start;
         let FileEntry { test, places, reason, owner, expires } = entry.into_inner();

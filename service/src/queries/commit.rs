@@ -107,7 +107,9 @@ async fn test_matrix<'a>(
 
 /// The tests that a pull adds, removes, fixes or slows, in the jobs that have ended and have a base.
 async fn test_changes(project: &ProjectContext, head: &TestedCommit) -> Result<TestChanges> {
-    let (mut before, mut after, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    let mut seen = BTreeSet::new();
     for run in head.runs.iter().filter(|run| run.counts.tests() > 0 && seen.insert(run.job)) {
         let base = project.analysis.base_runs(run);
         if !base.is_empty() {

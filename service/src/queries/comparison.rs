@@ -197,7 +197,8 @@ async fn differences_in_job(
     let has_crashed =
         |runs: &[&Run]| runs.iter().any(|run| run.is_failing() && run.counts.failed == 0);
     if has_no_tests || has_crashed(before) || has_crashed(after) {
-        let (was, is) = (failed(before), failed(after));
+        let was = failed(before);
+        let is = failed(after);
         let cause = project
             .analysis
             .failures(after.iter().copied())

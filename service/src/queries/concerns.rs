@@ -49,8 +49,8 @@ pub async fn breakages<'a>(
             let name = |failure: &&Failure<'_>| {
                 shorten(failure.result.map_or(&failure.run.name, |row| &tests[row.test].name), 80)
             };
-            let (names, first) =
-                (Vec::from_iter(BTreeSet::from_iter(failures.iter().map(name))), failures[0]);
+            let names = Vec::from_iter(BTreeSet::from_iter(failures.iter().map(name)));
+            let first = failures[0];
             let commit = project
                 .analysis
                 .history_window
@@ -79,8 +79,8 @@ pub async fn breakages<'a>(
 pub async fn newly_flaky(project: &ProjectContext, branch: BranchIdx) -> Result<Vec<Concern<'_>>> {
     let since =
         |flaking: &Flaking<'_>| flaking.lanes.iter().filter_map(|lane| lane.flaky_since).min();
-    let (mut all, lately) =
-        (project.analysis.flaking(branch), project.window(NEW_FOR_DAYS).start());
+    let mut all = project.analysis.flaking(branch);
+    let lately = project.window(NEW_FOR_DAYS).start();
     let is_old = |run| project.analysis.run(run).at < lately;
     let old: BTreeSet<Result<TestId, JobId>> = all
         .iter()
@@ -96,7 +96,8 @@ pub async fn newly_flaky(project: &ProjectContext, branch: BranchIdx) -> Result<
     let tests =
         test_names(project, Vec::from_iter(all.iter().filter_map(|flaking| flaking.test))).await?;
     let concerns = all.iter().filter_map(|flaking| {
-        let (job, test) = (&project.jobs[flaking.job], flaking.test.map(|test| &tests[test]));
+        let job = &project.jobs[flaking.job];
+        let test = flaking.test.map(|test| &tests[test]);
         let id = test.map_or(job.key(), |test| test.key());
         Some(Concern {
             event: AlertEvent::TestFlaky,

@@ -43,13 +43,16 @@ pub async fn exclusions_for(
 ) -> Result<Exclusions> {
     let mut likely = testing_targets(project);
     likely.retain(|target| may_be(machine, target));
-    let (known, lists) = (all_tests(project).await?, imported_lists(project).await?);
+    let known = all_tests(project).await?;
+    let lists = imported_lists(project).await?;
     let mut quarantines = list_quarantines(project).await?;
     quarantines.retain(|held| kinds.contains(&Kind::Quarantined) && held.is_active(project.now));
     let quarantined =
         test_names(project, Vec::from_iter(quarantines.iter().map(|held| held.test))).await?;
 
-    let (mut dropped, mut left_in, mut undecided) = (Vec::new(), Vec::new(), Vec::new());
+    let mut dropped = Vec::new();
+    let mut left_in = Vec::new();
+    let mut undecided = Vec::new();
     let branch = project.analysis.branch(&project.default_branch);
     for test in BTreeSet::from_iter(quarantines.iter().map(|held| held.test)) {
         let is_off = |target: &Target| {

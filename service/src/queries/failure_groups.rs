@@ -81,7 +81,8 @@ async fn texts_holding(
     newest_first: &[Occurrence<'_>],
     text: &str,
 ) -> Result<HashSet<Digest>> {
-    let (mut keys, mut signatures) = (HashSet::new(), HashSet::new());
+    let mut keys = HashSet::new();
+    let mut signatures = HashSet::new();
     for Occurrence { result: row, .. } in newest_first {
         if signatures.insert(row.signature) || keys.len() < MAX_TEXTS_SEARCHED {
             keys.insert(row.text);

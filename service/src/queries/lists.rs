@@ -42,7 +42,8 @@ pub async fn quarantine_records(project: &ProjectContext) -> Result<Vec<Quaranti
 }
 
 pub async fn upkeep(project: &ProjectContext) -> Result<Upkeep> {
-    let (lists, quarantines) = (imported_lists(project).await?, list_quarantines(project).await?);
+    let lists = imported_lists(project).await?;
+    let quarantines = list_quarantines(project).await?;
     let switched_off = switched_off(project, &lists, &testing_targets(project));
     Ok(Upkeep {
         stale: lists.tests.iter().filter_map(|listed| listed.stale_since(project.now)).count(),
@@ -53,7 +54,8 @@ pub async fn upkeep(project: &ProjectContext) -> Result<Upkeep> {
 
 /// How many tests the lists disable on a target.
 pub async fn disabled_on(project: &ProjectContext, target: &Target) -> Result<usize> {
-    let (lists, targets) = (imported_lists(project).await?, [target]);
+    let lists = imported_lists(project).await?;
+    let targets = [target];
     let mut conditions = Conditions::on(&targets);
     let disabled = lists.tests.iter().filter(|listed| {
         let mut entries = listed.entries.iter().map(|entry| &entry.expectation);

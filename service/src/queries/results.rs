@@ -91,8 +91,8 @@ pub async fn test_verdicts<'a>(
     let replaced = Vec::from_iter(
         runs.iter().filter(|run| !run.standing.latest && run.counts.failed > 0).map(|run| run.id),
     );
-    let (results, retests) =
-        (results_of(project, &unjudged, tests).await?, project.store().retests(&replaced).await?);
+    let results = results_of(project, &unjudged, tests).await?;
+    let retests = project.store().retests(&replaced).await?;
     let passed_later =
         retests.into_iter().map(|retest| ((retest.run, retest.test), retest.passed)).collect();
     Ok(TestVerdicts { analysis: &project.analysis, results, passed_later })

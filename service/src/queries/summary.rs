@@ -139,11 +139,12 @@ impl<'a> Writer<'a> {
         }
         let (shown, rest) = groups.split_at(groups.len().min(MAX_GROUPS));
         let rows = Vec::from_iter(shown.iter().filter_map(|group| group[0].result));
-        let (texts, tests) =
-            (failure_texts(self.project, rows).await?, self.first_tests(shown).await?);
+        let texts = failure_texts(self.project, rows).await?;
+        let tests = self.first_tests(shown).await?;
         self.add("\n**Fix first**\n\n");
         for group in shown {
-            let (first, names) = (group[0], self.names(group, &tests));
+            let first = group[0];
+            let names = self.names(group, &tests);
             self.add(&format!("- {names} ({})", cause_in_words(first.cause())));
             let message = match first.result {
                 Some(row) => texts.get(&row.text).and_then(|text| text.headline()),
@@ -210,7 +211,8 @@ impl<'a> Writer<'a> {
 
     /// What no verdict speaks for.
     fn gaps(&mut self, runs: &[Run]) {
-        let (project, jobs) = (self.project, &self.project.jobs);
+        let project = self.project;
+        let jobs = &self.project.jobs;
         let untested = covered_targets(project, runs)
             .into_iter()
             .filter(|covered| covered.coverage < TargetCoverage::Awaited);

@@ -41,8 +41,8 @@ pub async fn list_tests<'a>(
                 .await?
         }
     };
-    let (mut troubled, chosen) =
-        (HashMap::<TestId, u32>::default(), TestSet::from_iter(ids.iter().map(|test| test.0)));
+    let mut troubled = HashMap::<TestId, u32>::default();
+    let chosen = TestSet::from_iter(ids.iter().map(|test| test.0));
     for row in
         failed_results(project, runs.iter().copied()).await?.iter().flat_map(|(_, rows)| rows)
     {

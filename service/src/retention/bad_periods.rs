@@ -21,7 +21,8 @@ pub fn all(analysis: &Analysis) -> impl Iterator<Item = PastBadPeriod> {
 
 /// Carries on a period that an earlier window left open. Returns whether there was news.
 pub fn follow_up(analysis: &Analysis, past: &mut PastBadPeriod) -> bool {
-    let (target, known_until) = (&analysis.jobs[past.job].target, past.last_dirty_at);
+    let target = &analysis.jobs[past.job].target;
+    let known_until = past.last_dirty_at;
     let mut runners = analysis.runners().iter();
     let runner = runners.find(|runner| runner.name == past.runner && runner.target == *target);
     let Some(runner) =

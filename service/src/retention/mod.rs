@@ -104,7 +104,8 @@ async fn record(
     week: &[i64],
 ) -> Result<()> {
     let history_window = store.history_of_days(project.id, days_around(week[0])).await?;
-    let (jobs, settings) = (store.jobs(project.id).await?, settings.clone());
+    let jobs = store.jobs(project.id).await?;
+    let settings = settings.clone();
     let analysis = tokio::task::spawn_blocking(|| {
         Analysis::new(history_window, &Default::default(), jobs, settings)
     });

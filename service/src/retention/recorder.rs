@@ -45,7 +45,8 @@ impl<'a> DayRecorder<'a> {
     pub async fn records(&self, days: &[i64]) -> Result<BTreeMap<i64, DayRecord>> {
         let mut records = BTreeMap::from_iter(days.iter().map(|&day| (day, DayRecord::default())));
         for (branch, tracked_branch) in self.analysis.indexed_branches() {
-            let (jobs, regressions) = (job_days(self.analysis, branch), self.regressions(branch));
+            let jobs = job_days(self.analysis, branch);
+            let regressions = self.regressions(branch);
             let mut troubled = self.troubled_tests(branch);
             for (&day, record) in &mut records {
                 let jobs = jobs.iter().filter(|((of, _), _)| *of == day);
@@ -131,7 +132,8 @@ impl<'a> DayRecorder<'a> {
         past.last_failed_at = last_failed_at;
         if let Some((_, run)) = breakage.end {
             let fix = &self.analysis.runs()[run];
-            (past.fixed_by, past.fixed_at) = (Some(fix.commit.sha.clone()), Some(fix.run().at));
+            past.fixed_by = Some(fix.commit.sha.clone());
+            past.fixed_at = Some(fix.run().at);
         }
         *past != before
     }

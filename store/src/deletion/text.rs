@@ -111,7 +111,8 @@ impl Eraser<'_> {
     }
 
     async fn mask_prose(&mut self, table: &str, column: &str) -> Result<u64> {
-        let (own, holds) = (of_project(table), holds(column));
+        let own = of_project(table);
+        let holds = holds(column);
         let sql = format!(
             "UPDATE {table} SET {column} = REPLACE({column}, $2, $3) WHERE {own} AND {holds}"
         );
@@ -120,7 +121,9 @@ impl Eraser<'_> {
 
     async fn mask_json(&mut self, table: &str, column: &str, fields: &[&str]) -> Result<u64> {
         let key = if table == "forge_facts" { "commit_id" } else { "id" };
-        let (own, holds, escaped) = (of_project(table), holds(column), self.escaped());
+        let own = of_project(table);
+        let holds = holds(column);
+        let escaped = self.escaped();
         let sql = format!("SELECT {key}, {column} FROM {table} WHERE {own} AND {holds}");
         let read = |row: &Row| Ok((row.get(key)?, row.get(column)?));
         let found: Vec<(i64, String)> =
@@ -147,12 +150,13 @@ impl Eraser<'_> {
     }
 
     async fn columns_left(&mut self) -> Result<Vec<String>> {
-        let (spellings, mut left) =
-            (BTreeSet::from([self.escaped(), self.text.into()]), Vec::new());
+        let spellings = BTreeSet::from([self.escaped(), self.text.into()]);
+        let mut left = Vec::new();
         for table in catalogue::tables(&mut self.db).await? {
             let Some(own) = owner_of(&table).map(owned_by) else { continue };
             for column in table.columns.iter().filter(|column| column.kind == Kind::Text) {
-                let (table, holds) = (&table.name, holds(&column.name));
+                let table = &table.name;
+                let holds = holds(&column.name);
                 let sql = format!("SELECT 1 FROM {table} WHERE {own} AND {holds} LIMIT 1");
                 for text in &spellings {
                     if self.db.exists(&sql, args![self.project, text]).await? {
@@ -171,7 +175,8 @@ fn mask_fields(json: &mut Json, fields: &[&str], text: &str) -> bool {
     let mut changed = false;
     match json {
         Json::String(value) if fields.is_empty() && value.contains(text) => {
-            (*value, changed) = (value.replace(text, MASK), true);
+            *value = value.replace(text, MASK);
+            changed = true;
         }
         Json::Array(items) => {
             items.iter_mut().for_each(|item| changed |= mask_fields(item, fields, text));

@@ -113,8 +113,8 @@ pub fn look_up(
     let bits = |test: TestId| match *bytes {
         [DENSE, a, b, ref cells @ ..] => word_at(cells, offset(test, [a, b])?),
         [BITMAP, a, b, c, d, ref rest @ ..] => {
-            let ((bitmap, cells), bit) =
-                (rest.split_at_checked(u16::from_le_bytes([c, d]).into())?, offset(test, [a, b])?);
+            let (bitmap, cells) = rest.split_at_checked(u16::from_le_bytes([c, d]).into())?;
+            let bit = offset(test, [a, b])?;
             let byte = bitmap.get(bit / 8).filter(|&&byte| byte & 1 << (bit % 8) != 0)?;
             let before: u32 = bitmap[..bit / 8].iter().map(|byte| byte.count_ones()).sum();
             word_at(cells, (before + (byte & ((1 << (bit % 8)) - 1)).count_ones()) as usize)
@@ -163,8 +163,8 @@ mod tests {
             let mut decoded = Vec::new();
             decode(2, &bytes, |test, result| decoded.push((test, result))).unwrap();
             assert_eq!(decoded, results);
-            let (wanted, mut found) =
-                (Vec::from_iter((8000..12_000).step_by(7).map(TestId)), Vec::new());
+            let wanted = Vec::from_iter((8000..12_000).step_by(7).map(TestId));
+            let mut found = Vec::new();
             look_up(2, &bytes, &wanted, |test, result| found.push((test, result))).unwrap();
             decoded.retain(|(test, _)| wanted.contains(test));
             assert_eq!(found, decoded);

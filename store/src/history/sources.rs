@@ -79,7 +79,8 @@ pub async fn save(db: &mut Db, commit: CommitId, source: &Source) -> Result<Sour
     let params = serde_json::to_string(&source.params).map_err(Error::corrupt)?;
     let faults = serde_json::to_string(&source.faults).map_err(Error::corrupt)?;
     let senders = Vec::from_iter(source.senders.iter().map(String::as_str)).join("\n");
-    let (identity, key) = (source.identity().short(), source.key());
+    let identity = source.identity().short();
+    let key = source.key();
     let Counts { passed, failed, flaky, skipped, xfailed } = source.counts;
     let Source { kind, namesake, closed, test_ms, first_seen, last_changed, .. } = source;
     let values = args![

@@ -78,7 +78,8 @@ impl TestIdCache {
             cache.retain(|&other, _| other == era);
         }
         let Ids { by_key, next } = cache.entry(era).or_default();
-        let (cached, room) = (*next, self.capacity - by_key.len());
+        let cached = *next;
+        let room = self.capacity - by_key.len();
         if cached < gap.start {
             return;
         }
@@ -111,10 +112,8 @@ impl Store {
         loop {
             let pages = test_names::key_pages(db, era.project, next_page).await?;
             for (number, keys) in &pages {
-                let (first, keys) = (
-                    TestId(number * TESTS_PER_PAGE),
-                    keys.as_chunks().0.iter().map(|&key| Digest(key)),
-                );
+                let first = TestId(number * TESTS_PER_PAGE);
+                let keys = keys.as_chunks().0.iter().map(|&key| Digest(key));
                 let named =
                     keys.clone().zip(first.0..).filter(|&(key, _)| key != test_names::FREED_KEY);
                 named.for_each(|(key, id)| visit(key, TestId(id)));
@@ -160,7 +159,8 @@ impl Store {
         let (mut db, locked) = self.lock_project(project).await?;
         let note = |key, id| missing.get_mut(&key).into_iter().for_each(|found| *found = Some(id));
         self.scan_keys(&mut db, era, uncached, note).await?;
-        let (first_new, mut new) = (TestId(locked.test_count), Vec::new());
+        let first_new = TestId(locked.test_count);
+        let mut new = Vec::new();
         let mut ids = Vec::with_capacity(cases.len());
         for (case, cached) in cases.iter().zip(cached) {
             ids.push(cached.unwrap_or_else(|| {
@@ -202,7 +202,8 @@ mod cache_tests {
                 .unwrap();
         store.test_ids = TestIdCache { capacity: 300, ..TestIdCache::default() }.into();
         let project = store.project_or_create(&"a/b".parse().unwrap(), &[]).await.unwrap();
-        let (era, project) = (Era::from(&project), project.id);
+        let era = Era::from(&project);
+        let project = project.id;
         let case =
             |number: u32| Case::new("suite".into(), &number.to_string(), Verdict::Passed, None);
         for numbers in [0..100, 50..700, 0..900, 600..650] {

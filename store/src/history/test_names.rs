@@ -50,7 +50,9 @@ impl Page {
     /// Calls `visit` with each test's id, suite and name.
     fn for_each(&self, mut visit: impl FnMut(TestId, &str, &str)) -> Result<()> {
         let names = self.unpack()?;
-        let (mut start, mut id, mut suite) = (0, self.number * TESTS_PER_PAGE, None);
+        let mut start = 0;
+        let mut id = self.number * TESTS_PER_PAGE;
+        let mut suite = None;
         for end in memchr::memchr_iter(END, &names) {
             let text = str::from_utf8(&names[start..end]).map_err(Error::corrupt)?;
             start = end + 1;
@@ -126,10 +128,12 @@ impl Store {
         project: ProjectId,
         query: TestQuery<'_>,
     ) -> Result<Vec<TestId>> {
-        let (text, limit) = (query.text.to_lowercase(), query.limit as usize);
+        let text = query.text.to_lowercase();
+        let limit = query.limit as usize;
         let finder = memchr::memmem::Finder::new(&text);
         let mut next_page = query.after.map_or(0, |after| after.0 / TESTS_PER_PAGE);
-        let (mut found, mut full_name) = (Vec::new(), String::new());
+        let mut found = Vec::new();
+        let mut full_name = String::new();
         while found.len() < limit {
             let sql = "SELECT number, names FROM test_pages WHERE project_id = $1 AND number >= $2 ORDER BY number LIMIT $3";
             let pages: Vec<Page> = self
@@ -243,11 +247,13 @@ pub async fn free(
     const PAGE: &str = "WHERE project_id = $1 AND number = $2";
     let (names, mut keys) = names_and_keys(db, project, number).await?;
     let mut texts = Vec::from_iter(names.split(|&byte| byte == END));
-    let (slots, mut freed) = (keys.as_chunks_mut().0, 0);
+    let slots = keys.as_chunks_mut().0;
+    let mut freed = 0;
     let tests = (number * TESTS_PER_PAGE..).zip(slots.iter_mut()).zip(texts.as_chunks_mut().0);
     for ((id, key), suite_and_name) in tests {
         if *key != FREED_KEY.0 && is_unused(TestId(id), Digest(*key)) {
-            (*key, *suite_and_name) = (FREED_KEY.0, [FREED_SUITE.as_bytes(), &[]]);
+            *key = FREED_KEY.0;
+            *suite_and_name = [FREED_SUITE.as_bytes(), &[]];
             freed += 1;
         }
     }

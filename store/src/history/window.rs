@@ -100,7 +100,9 @@ impl Store {
         let sql = "SELECT * FROM runs WHERE commit_id = ANY($1)";
         let stored: Vec<_> = self.pools.reader().all(sql, args![commits], read).await?;
 
-        let (mut entries, mut batch, mut results) = (Vec::new(), Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut batch = Vec::new();
+        let mut results = 0;
         for run in stored {
             match run {
                 Ok(unchanged) => entries.push(unchanged),
@@ -131,13 +133,11 @@ impl Store {
     ) -> Result<Vec<Arc<RunSummary>>> {
         let ids: Vec<RunId> =
             runs.iter().filter(|(run, _)| run.counts.tests() > 0).map(|(run, _)| run.id).collect();
-        let (mut results, mut rows) =
-            (self.results(&ids).await?, self.rows(runs.iter().map(|(run, _)| run)).await?);
+        let mut results = self.results(&ids).await?;
+        let mut rows = self.rows(runs.iter().map(|(run, _)| run)).await?;
         let entry = |(run, revision): (Run, i64)| {
-            let (results, rows) = (
-                results.remove(&run.id).unwrap_or_default(),
-                rows.remove(&run.id).unwrap_or_default(),
-            );
+            let results = results.remove(&run.id).unwrap_or_default();
+            let rows = rows.remove(&run.id).unwrap_or_default();
             Arc::new(history_window.summarise(run, revision, &results, rows))
         };
         Ok(runs.into_iter().map(entry).collect())

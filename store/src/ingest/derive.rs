@@ -114,7 +114,8 @@ impl Derivation<'_> {
             .iter()
             .filter_map(|source| run_of.get(&source.id).copied())
             .collect();
-        let (mut derived, mut unsaved) = (Vec::new(), Vec::new());
+        let mut derived = Vec::new();
+        let mut unsaved = Vec::new();
         for (Draft { run, .. }, job) in drafts.into_iter().zip(job_ids) {
             let before = old.get(&run.id);
             let run =
@@ -166,7 +167,8 @@ impl Derivation<'_> {
                     .find(|known| known.job == *job)
                     .map_or(Time(i64::MAX), |known| known.since)
             };
-            let (was, is) = (since(before), since(now));
+            let was = since(before);
+            let is = since(now);
             if was != is {
                 stale::mark_lone_checks(self.db, self.project, job, (was.min(is), was.max(is)))
                     .await?;

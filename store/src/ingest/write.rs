@@ -104,7 +104,8 @@ impl Store {
         let (reply, outcome) = oneshot::channel();
         if queue.join((prepared, reply)) == 1 {
             // In a task of its own, a batch outlives the request that happens to open it.
-            let (store, rules) = (self.clone(), rules.to_vec());
+            let store = self.clone();
+            let rules = rules.to_vec();
             tokio::spawn(async move { store.write_waiting(project, &rules, &queue).await });
         }
         outcome.await.map_err(|_| Error::Database(sqlx::Error::WorkerCrashed))?
@@ -248,7 +249,8 @@ async fn merge(
         (!before.as_slice().is_empty()).then(|| before.iter().chain(sent.results.iter()).collect());
     let after: &ResultSet = merged.as_ref().unwrap_or(&sent.results);
     if has_results {
-        (source.counts, source.test_ms) = (after.counts(), after.total_ms());
+        source.counts = after.counts();
+        source.test_ms = after.total_ms();
     }
     let is_news = known.as_ref() != Some(&source) || before != *after;
     if is_news {

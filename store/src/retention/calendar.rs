@@ -72,7 +72,8 @@ impl Store {
         let sql = format!(
             "SELECT * FROM runs WHERE {OF_PROJECT} AND at >= $2 AND at < $3 ORDER BY at, id"
         );
-        let (from, until) = (start_of(days.start), start_of(days.end));
+        let from = start_of(days.start);
+        let until = start_of(days.end);
         self.pools.reader().all(&sql, args![project, from, until], runs::read).await
     }
 }

@@ -51,13 +51,15 @@ impl Store {
         db.commit().await?;
 
         let sql = "SELECT id FROM commits WHERE project_id = $1 AND sort_at < $2 ORDER BY sort_at";
-        let (mut reader, before) = (self.pools.reader(), start_of(horizons.pulls));
+        let mut reader = self.pools.reader();
+        let before = start_of(horizons.pulls);
         let old: Vec<CommitId> =
             reader.all(sql, args![project, before], |row| row.get("id")).await?;
         let mut runs = 0;
         for old in old.chunks(COMMITS_PER_QUERY) {
             for batch in expiry.among(&mut reader, old).await?.chunks(COMMITS_PER_TRANSACTION) {
-                let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
+                let (mut db, _) = self.lock_project(project).await?;
+                let began = Instant::now();
                 let expired = expiry.among(&mut db, batch).await?;
                 runs += delete(&mut db, project, &expired).await?;
                 commit_and_rest(db, began).await?;
@@ -74,7 +76,8 @@ impl Store {
         let read = |row: &Row| Ok((row.get("source_id")?, row.get("weight")?));
         let queued: Vec<(SourceId, u64)> =
             self.pools.reader().all(sql, args![project, SOURCES_PER_TRANSACTION], read).await?;
-        let (mut sources, mut total) = (Vec::new(), 0);
+        let mut sources = Vec::new();
+        let mut total = 0;
         for (source, weight) in queued {
             if total < WEIGHT_PER_TRANSACTION {
                 sources.push(source);
@@ -84,7 +87,8 @@ impl Store {
         if sources.is_empty() {
             return Ok(false);
         }
-        let (mut db, began) = (self.pools.begin().await?, Instant::now());
+        let mut db = self.pools.begin().await?;
+        let began = Instant::now();
         for table in ["expired_sources", "blocks", "failed_tries"] {
             let sql = format!("DELETE FROM {table} WHERE source_id = ANY($1)");
             db.execute(&sql, args![sources]).await?;
@@ -128,7 +132,8 @@ impl Expiry<'_> {
                    AND id NOT IN (SELECT head_id FROM forge_pulls WHERE project_id = $1 AND state = 'open')
                    AND (first_run_at IS NOT NULL OR id NOT IN (SELECT head_id FROM forge_pulls WHERE project_id = $1))
                    ORDER BY sort_at";
-        let (before, mut kept) = (start_of(self.horizons.pulls), HashSet::<CommitId>::new());
+        let before = start_of(self.horizons.pulls);
+        let mut kept = HashSet::<CommitId>::new();
         let read = |row: &Row| Ok((row.get("id")?, row.get("sort_at")?));
         let old: Vec<(CommitId, Time)> =
             db.all(sql, args![self.project, commits, self.quiet, before], read).await?;

@@ -26,7 +26,8 @@ pub struct UnusedNames(TestSet);
 
 impl UnusedNames {
     pub async fn all(db: &mut Db, project: ProjectId) -> Result<Self> {
-        let (mut named, mut next_page) = (TestSet::new(), 0);
+        let mut named = TestSet::new();
+        let mut next_page = 0;
         loop {
             let pages = test_names::key_pages(db, project, next_page).await?;
             if pages.is_empty() {

@@ -35,8 +35,9 @@ impl Store {
         project: ProjectId,
         days: Range<i64>,
     ) -> Result<HistoryWindow> {
-        let (start, end, mut history_window) =
-            (start_of(days.start), start_of(days.end), HistoryWindow::default());
+        let start = start_of(days.start);
+        let end = start_of(days.end);
+        let mut history_window = HistoryWindow::default();
         let sql = format!(
             "SELECT DISTINCT commit_id FROM runs WHERE {OF_PROJECT} AND at >= $2 AND at < $3"
         );
@@ -65,7 +66,8 @@ impl Store {
         (day, from): (i64, DayOfRuns),
         record: &DayRecord,
     ) -> Result<()> {
-        let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
+        let (mut db, _) = self.lock_project(project).await?;
+        let began = Instant::now();
         let sql = "SELECT 1 FROM recorded_days WHERE project_id = $1 AND day = $2 AND (sealed OR revision > $3)";
         if db.exists(sql, args![project, day, from.revision]).await? {
             return Ok(());
@@ -149,7 +151,8 @@ impl Store {
                    WHERE project_id = $1 AND day = $2 AND branch = $3 AND job_id = $4 AND first_bad = $5
                    AND suite IS NOT DISTINCT FROM $6 AND name IS NOT DISTINCT FROM $7 AND fixed_by IS NULL";
         for regressions in regressions.chunks(FOLLOW_UPS_PER_TRANSACTION) {
-            let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
+            let (mut db, _) = self.lock_project(project).await?;
+            let began = Instant::now();
             for past in regressions {
                 let day = past.broke_at.day();
                 let values = args![

@@ -39,7 +39,8 @@ pub async fn request(db: &mut Db, project: ProjectId) -> Result<()> {
 impl Store {
     /// Does nothing unless sources have been deleted since the last sweep that finished.
     pub async fn sweep(&self, project: ProjectId) -> Result<Swept> {
-        let (mut reader, mut swept) = (self.pools.reader(), Swept::default());
+        let mut reader = self.pools.reader();
+        let mut swept = Swept::default();
         let sql = "SELECT deletions FROM projects WHERE id = $1 AND needs_sweep";
         let due = reader.optional(sql, args![project], |row| row.get::<i64>("deletions")).await?;
         let Some(deletions) = due else { return Ok(swept) };
@@ -56,11 +57,13 @@ impl Store {
     }
 
     async fn delete(&self, project: ProjectId, mut unused: impl Unused) -> Result<u64> {
-        let (mut reader, mut deleted) = (self.pools.reader(), 0);
+        let mut reader = self.pools.reader();
+        let mut deleted = 0;
         let mut seen = catch_up(&mut reader, project, -1, &mut unused).await?;
         while !unused.is_empty() {
             seen = catch_up(&mut reader, project, seen, &mut unused).await?;
-            let ((mut db, _), began) = (self.lock_project(project).await?, Instant::now());
+            let (mut db, _) = self.lock_project(project).await?;
+            let began = Instant::now();
             seen = catch_up(&mut db, project, seen, &mut unused).await?;
             deleted += unused.delete_some(&mut db, project).await?;
             commit_and_rest(db, began).await?;

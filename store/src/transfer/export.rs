@@ -25,7 +25,8 @@ pub async fn export(location: &str, to: impl Write) -> Result<u64> {
     }
     let mut packed = zstd::Encoder::new(to, 1)?;
     packed.include_checksum(true)?;
-    let (mut file, mut rows) = (Writer::new(BufWriter::new(&mut packed), version)?, 0);
+    let mut file = Writer::new(BufWriter::new(&mut packed), version)?;
+    let mut rows = 0;
     for table in catalogue::tables(&mut db).await? {
         file.write(&Record::Table {
             name: table.name.clone(),

@@ -105,7 +105,8 @@ impl<R: Read> Reader<R> {
     pub fn read(&mut self) -> io::Result<Option<Record>> {
         match (&self.array()?, self.columns) {
             (b"T", _) => {
-                let (name, last_id) = (self.text()?, i64::from_le_bytes(self.array()?));
+                let name = self.text()?;
+                let last_id = i64::from_le_bytes(self.array()?);
                 let count = self.size(MAX_COLUMNS)?;
                 let columns: Vec<_> = (0..count).map(|_| self.text()).collect::<Result<_, _>>()?;
                 self.columns = Some(columns.len());

@@ -84,14 +84,16 @@ async fn require_empty(db: &mut Db) -> Result<()> {
 }
 
 async fn fill(db: &mut Db, tables: &[Table], mut file: Reader<impl Read>) -> Result<u64> {
-    let (mut next, mut count) = (file.read().map_err(damaged)?, 0);
+    let mut next = file.read().map_err(damaged)?;
+    let mut count = 0;
     while let Some(Record::Table { name, last_id, columns }) = next {
         // Names in statements are the database's own, never the file's.
         let unknown = || TransferError::Damaged(format!("the table {name:?} is not Steady's"));
         let table = tables.iter().find(|table| table.name == name).ok_or_else(unknown)?;
         let columns = columns.iter().map(|name| table.column(name).ok_or_else(unknown));
         let columns: Vec<&Column> = columns.collect::<Result<_>>()?;
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         next = loop {
             match file.read().map_err(damaged)? {
                 Some(Record::Row(cells)) => {
@@ -131,7 +133,8 @@ async fn insert(
     if rows.is_empty() {
         return Ok(0);
     }
-    let (mut tuples, mut values) = (Vec::new(), Vec::new());
+    let mut tuples = Vec::new();
+    let mut values = Vec::new();
     for row in rows {
         let mut places = Vec::new();
         for (cell, column) in row.iter().zip(columns) {

@@ -48,7 +48,9 @@ fn read(row: &Row) -> Result<ListEntry> {
         source: row.get("source")?,
         dated: row.get("dated")?,
     };
-    let (id, file, location) = (row.get("id")?, row.get("file")?, row.get("location")?);
+    let id = row.get("id")?;
+    let file = row.get("file")?;
+    let location = row.get("location")?;
     Ok(ListEntry { id, file, location, expectation, first_seen: row.get("first_seen")? })
 }
 

@@ -63,7 +63,9 @@ impl Store {
     pub async fn quarantine_events(&self, project: ProjectId) -> Result<Vec<QuarantineRecord>> {
         let sql = "SELECT * FROM quarantine_events WHERE project_id = $1 ORDER BY id DESC";
         let event = |row: &Row| {
-            let (action, by, at) = (row.get("action")?, row.get("actor")?, row.get("at")?);
+            let action = row.get("action")?;
+            let by = row.get("actor")?;
+            let at = row.get("at")?;
             Ok(QuarantineRecord { action, by, at, quarantine: read(row)? })
         };
         self.pools.reader().all(sql, args![project], event).await

@@ -48,7 +48,9 @@ impl TestSummary<'_> {
     }
 
     fn sentence(&self, state: TestState) -> String {
-        let (jobs, places, analysis) = (self.jobs_in(state), self.places(state), &self.cx.analysis);
+        let jobs = self.jobs_in(state);
+        let places = self.places(state);
+        let analysis = &self.cx.analysis;
         let rate: Rate = jobs.clone().map(|job| job.rate).sum();
         let flakes = format!("{} in {}", count(rate.count, "flake"), count(rate.total, "run"));
         let first = jobs.clone().filter_map(|job| job.first_flake_at).min();
@@ -122,7 +124,8 @@ impl TestSummary<'_> {
         let mut jobs = Vec::from_iter(&self.record.jobs);
         jobs.sort_by_key(|job| job.state);
         let line = |job: &TestJobStatus| {
-            let (target, rate) = (self.target(job), job.rate);
+            let target = self.target(job);
+            let rate = job.rate;
             let name =
                 format!("{} {}", self.cx.jobs[job.lane.job].name, on_targets([target]).trim());
             let culprit = job.open_breakage().and_then(|breakage| breakage.culprit.as_ref());
@@ -240,7 +243,8 @@ impl TestSummary<'_> {
         {
             return Some(spans![format!("By {}, over a month ago", day(at))]);
         }
-        let (analysis, first_flake) = (&self.cx.analysis, first.flakes.first()?.run);
+        let analysis = &self.cx.analysis;
+        let first_flake = first.flakes.first()?.run;
         let tracked_branch = &analysis.tracked_branches()[self.cx.tracked_branch()];
         let Some((good, bad)) =
             first.began.and_then(|(good, bad)| tracked_branch.at(good).zip(tracked_branch.at(bad)))

@@ -26,7 +26,8 @@ const MAX_PERIODS: usize = 10;
 pub type Event<'a> = Vec<&'a PastRegression>;
 
 pub fn by_first_bad(newest_first: &[PastRegression]) -> Vec<Event<'_>> {
-    let (mut events, mut places) = (Vec::<Event<'_>>::new(), HashMap::<&Sha, usize>::new());
+    let mut events = Vec::<Event<'_>>::new();
+    let mut places = HashMap::<&Sha, usize>::new();
     for past in newest_first {
         let place = *places.entry(&past.first_bad).or_insert_with(|| {
             events.push(Vec::new());
@@ -56,7 +57,8 @@ fn item(cx: &PageContext, jobs: &Jobs, event: &Event<'_>) -> Item {
     let name = |past: &&PastRegression| {
         past.test().map_or_else(|| jobs[past.job].name.clone(), |test| test_name(&test).into())
     };
-    let (names, first) = (BTreeSet::from_iter(event.iter().map(name)), event[event.len() - 1]);
+    let names = BTreeSet::from_iter(event.iter().map(name));
+    let first = event[event.len() - 1];
     let others = match names.len() - 1 {
         0 => String::new(),
         others => format!(" and {}", count(others, "other")),

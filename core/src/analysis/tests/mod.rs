@@ -1,17 +1,9 @@
 mod proof;
 
-use std::sync::Arc;
-
 use super::*;
-use crate::model::commit::Commit;
-use crate::model::diagnosis::MachineFault;
-use crate::model::enums::{Cause, RunnerState, TestState, Verdict};
+use crate::model::enums::{Cause, RunnerState, TestState};
 use crate::model::ids::{CommitId, TestId};
-use crate::model::job::Job;
-use crate::model::results::{ResultSet, TestResult};
-use crate::model::time::MINUTE_MS;
 use crate::testing::story::{Story, sha};
-use crate::testing::{NOW, runs_and_jobs};
 
 const TEST: Subject = Subject::Test(TestId(0));
 
@@ -208,7 +200,8 @@ fn a_nightly_that_fails_is_not_made_flaky_by_pushes_that_pass() {
 
 #[test]
 fn a_hang_is_blamed_on_the_change_once_it_repeats() {
-    let (green, hang) = (".".repeat(100), "H".repeat(30) + &".".repeat(70));
+    let green = ".".repeat(100);
+    let hang = "H".repeat(30) + &".".repeat(70);
     let mut story = Story::default();
     (1..=30).for_each(|commit| drop(story.run(commit, "", &green)));
     let first = story.pull(1, 5, "", &hang);

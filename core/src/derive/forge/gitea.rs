@@ -78,7 +78,8 @@ fn of_build(
         .map(|(position, seen)| (describe(&format!("{number}/{position}"), &seen, workflow), seen))
         .collect();
 
-    let (mut jobs, mut is_requeued) = (Vec::new(), false);
+    let mut jobs = Vec::new();
+    let mut is_requeued = false;
     for (about, seen) in &described {
         // A task names no job, so it cannot be told which of two namesakes it ran.
         let has_namesake =
@@ -96,7 +97,8 @@ fn of_build(
     for job in &mut jobs {
         job.build.get_or_insert_with(|| format!("#{number}"));
         if let Some(task) = any_task {
-            (job.file, job.place) = (task.file.clone(), job.place.clone().or(&task.place));
+            job.file = task.file.clone();
+            job.place = job.place.clone().or(&task.place);
         }
     }
     drop_copies(&mut jobs);
@@ -166,14 +168,14 @@ fn of_job(about: &JobFact, seen: &Sightings<'_>, tasks: &[&JobFact]) -> (Vec<Job
             !waits_again || job.finished_at >= by_status.last().and_then(|last| last.queued_at)
         });
         let outcome = by_job.chain(by_status.last()).max_by_key(|job| job.state);
-        let (state, attempt) =
-            (outcome.and_then(|job| job.state), outcome.map_or(0, |job| job.attempt));
+        let state = outcome.and_then(|job| job.state);
+        let attempt = outcome.map_or(0, |job| job.attempt);
         return (vec![JobFact { state, attempt, queued_at: created_at, ..about.clone() }], false);
     }
     let mut previous = 0;
     for execution in &mut executions {
-        let (attempt, queued_at) =
-            (execution.attempt.max(previous + 1), created_at.filter(|_| previous == 0));
+        let attempt = execution.attempt.max(previous + 1);
+        let queued_at = created_at.filter(|_| previous == 0);
         let mut whole = about.clone();
         whole.absorb(execution);
         *execution = JobFact {

@@ -56,7 +56,8 @@ fn ending(facts: &Facts<'_>, seen: &JobFact) -> Option<Time> {
 /// had finished before it began. `jobs` are in order of id.
 fn number_attempts(jobs: &mut [JobFact]) {
     for index in 0..jobs.len() {
-        let (earlier, job) = (&jobs[..index], &jobs[index]);
+        let earlier = &jobs[..index];
+        let job = &jobs[index];
         let follows = |other: &JobFact| {
             let is_copy =
                 (other.started_at, other.finished_at) == (job.started_at, job.finished_at);

@@ -161,7 +161,8 @@ impl<'a> Facts<'a> {
             )
         };
         if newness(seen) > newness(known) {
-            (known.attempt, known.state) = (seen.attempt, seen.state);
+            known.attempt = seen.attempt;
+            known.state = seen.state;
         }
         known.name = known.name.take().or(seen.name.clone());
         known.place = std::mem::take(&mut known.place).or(&seen.place);

@@ -30,7 +30,9 @@ fn job(id: u32, name: &str, attempt: u32, state: RunState, span: (i64, i64)) -> 
 
 fn status(number: u64, context: &str, link: &str, words: &str, second: i64) -> Fact {
     let (state, description) = words.split_once(' ').unwrap_or((words, ""));
-    let (context, state, description) = (context.into(), state.into(), description.into());
+    let context = context.into();
+    let state = state.into();
+    let description = description.into();
     let url = (!link.is_empty()).then(|| format!("/a/b/actions/runs/{link}"));
     Fact::Status(StatusFact {
         number,
@@ -44,7 +46,9 @@ fn status(number: u64, context: &str, link: &str, words: &str, second: i64) -> F
 }
 
 fn build(event: &str, state: RunState, place: CheckPlace) -> Fact {
-    let (id, name, event) = ("6".into(), Some("CI".into()), Some(event.into()));
+    let id = "6".into();
+    let name = Some("CI".into());
+    let event = Some(event.into());
     Fact::Build(BuildFact {
         id,
         name,
@@ -58,7 +62,8 @@ fn build(event: &str, state: RunState, place: CheckPlace) -> Fact {
 
 #[track_caller]
 fn check_as(forge: ForgeKind, facts: &[Fact], line: fn(&Source) -> String, expected: &[&str]) {
-    let (mut facts, mut random) = (facts.to_vec(), fastrand::Rng::with_seed(2));
+    let mut facts = facts.to_vec();
+    let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..8 {
         let sources = checks(forge, &"aaaaaaa".parse().unwrap(), &facts, Some("main"), NOW);
         let mut lines: Vec<String> = sources.iter().map(line).collect();
@@ -127,10 +132,10 @@ fn trap_2_a_failure_that_gitea_overwrote_is_found_in_tasks_or_statuses() {
 
 #[test]
 fn trap_3_a_finished_job_can_run_again_but_a_late_queued_undoes_nothing() {
-    let (first_queued, passed) =
-        (job(0, "unit", 0, Queued, (0, 0)), job(0, "unit", 1, Passed, (10, 20)));
-    let (requeued, cancelled) =
-        (job(0, "unit", 1, Queued, (0, 0)), job(0, "unit", 1, Cancelled, (0, 25)));
+    let first_queued = job(0, "unit", 0, Queued, (0, 0));
+    let passed = job(0, "unit", 1, Passed, (10, 20));
+    let requeued = job(0, "unit", 1, Queued, (0, 0));
+    let cancelled = job(0, "unit", 1, Cancelled, (0, 25));
     for forge in [ForgeKind::Gitea, ForgeKind::Github] {
         check(forge, &[first_queued.clone(), passed.clone()], &["unit 1 passed"]);
     }
@@ -181,10 +186,8 @@ fn trap_8_a_forks_main_is_not_ours() {
     };
     let main = CheckPlace { branch: Some("main".into()), ..CheckPlace::default() };
     let forks_main = CheckPlace { fork: true, ..main.clone() };
-    let (unit, pull) = (
-        job(1, "unit", 1, Failed, (1, 2)),
-        Fact::PullHead(CheckPlace { pr: Some(7), ..forks_main.clone() }),
-    );
+    let unit = job(1, "unit", 1, Failed, (1, 2));
+    let pull = Fact::PullHead(CheckPlace { pr: Some(7), ..forks_main.clone() });
     let on_fork = build("pull_request", Failed, forks_main);
     check_as(
         ForgeKind::Github,
@@ -233,7 +236,8 @@ fn trap_13_names_are_no_keys() {
 fn trap_14_the_build_says_whether_all_its_jobs_are_there() {
     let with =
         |state, more: &[Fact]| [&[build("push", state, CheckPlace::default())], more].concat();
-    let (setup, stuck) = (job(1, "setup", 1, Passed, (1, 2)), job(2, "gpu", 1, Queued, (0, 0)));
+    let setup = job(1, "setup", 1, Passed, (1, 2));
+    let stuck = job(2, "gpu", 1, Queued, (0, 0));
     check(
         ForgeKind::Github,
         &with(Running, std::slice::from_ref(&setup)),

@@ -25,7 +25,8 @@ fn real_runners_dropped_exactly_the_listed_tests() {
     ] {
         let [all, listed, ran] =
             ["all.tsv", "listed.tsv", "ran.tsv"].map(|file| recorded(runner, file));
-        let (all, listed) = (tests_in(&all), tests_in(&listed));
+        let all = tests_in(&all);
+        let listed = tests_in(&listed);
         let Exclusion { arguments, left_in } = exclude(runner, &listed, &all);
         assert_eq!(arguments, recorded(runner, "arguments.txt"), "{runner}");
         assert_eq!(left_in.iter().map(|test| test.1).collect::<Vec<_>>(), cannot_name, "{runner}");
@@ -43,9 +44,10 @@ fn real_runners_reran_each_listed_test() {
         ("drop wild*", "drop wild keep"),
     ];
     for &runner in Runner::ALL {
-        let (listed, reruns) = (recorded(runner, "listed.tsv"), recorded(runner, "reruns.txt"));
-        let (listed, reruns) =
-            (tests_in(&listed), reruns.split_terminator("\n\n").collect::<Vec<_>>());
+        let listed = recorded(runner, "listed.tsv");
+        let reruns = recorded(runner, "reruns.txt");
+        let listed = tests_in(&listed);
+        let reruns = reruns.split_terminator("\n\n").collect::<Vec<_>>();
         assert_eq!(listed.len(), reruns.len(), "{runner}");
         for ((suite, name), rerun) in listed.into_iter().zip(reruns) {
             let (command, ran) = rerun.split_once('\n').unwrap_or((rerun, ""));

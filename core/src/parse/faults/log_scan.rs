@@ -37,7 +37,8 @@ impl<'a> LogScan<'a> {
                 self.in_script = true;
             }
             Some(("error", text)) => {
-                (self.step_failed, self.in_script) = (true, false);
+                self.step_failed = true;
+                self.in_script = false;
                 self.step.read(text);
                 if text.starts_with("Process completed with exit") {
                     self.end_step();
@@ -67,11 +68,13 @@ impl<'a> LogScan<'a> {
 
     fn end_step(&mut self) {
         let step = std::mem::replace(&mut self.step, Scan::new(self.classifier));
-        let (ordinary_error, found) = (step.ordinary_error.clone(), step.finish());
+        let ordinary_error = step.ordinary_error.clone();
+        let found = step.finish();
         if self.earlier_step_failed {
             self.first = self.first.take().or_else(|| found?.after_another_error());
         } else if self.step_failed {
-            (self.first, self.earlier_step_failed) = (found, true);
+            self.first = found;
+            self.earlier_step_failed = true;
             self.ordinary_error = ordinary_error;
         }
     }

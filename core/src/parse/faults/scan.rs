@@ -67,7 +67,8 @@ impl Finding<'_> {
     }
 
     pub fn into_diagnosis(self) -> Diagnosis {
-        let (kind, poisons) = (self.message.kind.clone(), self.poisons());
+        let kind = self.message.kind.clone();
+        let poisons = self.poisons();
         Diagnosis { blame: self.blame, kind, lines: self.lines, poisons }
     }
 }

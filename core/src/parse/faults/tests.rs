@@ -261,7 +261,8 @@ fn in_a_log_the_first_failed_step_decides() {
 
 #[test]
 fn an_error_that_the_job_survived_is_not_the_machines() {
-    let (unreachable, more) = ("Could not resolve host: a.example", "building\n".repeat(300));
+    let unreachable = "Could not resolve host: a.example";
+    let more = "building\n".repeat(300);
     check_log("none", &[unreachable, "Successfully installed a-1.0"]);
     check_log("none", &[unreachable, &more]);
     check_log("code error", &[unreachable, "a.cc:1:2: error: expected ';'"]);

@@ -77,7 +77,8 @@ impl<R: Read> TruncatingReader<R> {
 
     pub fn start_event(&mut self) {
         self.event.clear();
-        (self.checkpoint, self.closed) = (HEAD_BYTES, 0);
+        self.checkpoint = HEAD_BYTES;
+        self.closed = 0;
     }
 
     /// Notes what the parser has taken of its event, and returns how many lines were cut after that.
@@ -113,8 +114,11 @@ impl<R: Read> TruncatingReader<R> {
     fn cut(&mut self, end: End) -> io::Result<u64> {
         // The parser may hold the first two bytes of the end already.
         let mut rest = self.event[self.event.len() - 2..].to_vec();
-        let (mut searched, mut kept) = (0, None);
-        let (mut hash, mut bytes, mut lines) = (Xxh3Default::new(), 0, 0);
+        let mut searched = 0;
+        let mut kept = None;
+        let mut hash = Xxh3Default::new();
+        let mut bytes = 0;
+        let mut lines = 0;
         loop {
             let mut source = (&mut self.ahead).chain(&mut self.inner).take(TAIL_BYTES as u64);
             let is_last = source.read_to_end(&mut rest)? == 0;
@@ -189,7 +193,8 @@ mod tests {
     fn huge_names_stay_whole_characters_distinct_and_stable() {
         let key = |padding: usize, start: usize, middle: &str| {
             let half = "é&amp;€".repeat(40_000);
-            let (time, start) = ("1".repeat(padding), "s".repeat(start));
+            let time = "1".repeat(padding);
+            let start = "s".repeat(start);
             cases(&format!("<testcase time='{time}' name='{start}{half}{middle}{half}'/>"))[0].key
         };
         (0..10).for_each(|start| assert_eq!(key(1, start, "a"), key(77, start, "a")));

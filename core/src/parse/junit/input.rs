@@ -69,7 +69,9 @@ impl<R: Read> BufRead for LineCounter<R> {
         if self.position == self.filled {
             let lines_cut = self.inner.advance(&self.buffer[self.event_start..self.filled])?;
             self.earlier_lines = self.line() - 1 + lines_cut;
-            (self.event_start, self.position, self.filled) = (0, 0, 0);
+            self.event_start = 0;
+            self.position = 0;
+            self.filled = 0;
             self.filled = self.inner.read(&mut self.buffer)?;
         }
         Ok(&self.buffer[self.position..self.filled])

@@ -330,7 +330,8 @@ impl Walk {
         if *self.last_suite_name != *suite_name {
             self.last_suite_name = suite_name.into();
         }
-        let (name, seconds) = (name_from(name.as_deref())?, seconds_from(time.as_deref()));
+        let name = name_from(name.as_deref())?;
+        let seconds = seconds_from(time.as_deref());
         Ok(OpenCase {
             case: Case::new(self.last_suite_name.clone(), &name, Verdict::Passed, seconds),
             repeats,

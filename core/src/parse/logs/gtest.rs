@@ -117,7 +117,8 @@ impl GoogleTest {
             return false;
         }
         self.running = None;
-        let (test, seconds) = (test_of(name, found), duration(text));
+        let test = test_of(name, found);
+        let seconds = duration(text);
         found.judge(test, verdict);
         found.time(test, seconds);
         self.failure.trace.push(output);

@@ -30,7 +30,8 @@ pub fn for_each(bytes: impl Read, mut take: impl FnMut(&str) -> io::Result<()>) 
                 clean(&line, &mut take)?;
             }
             line.clear();
-            (start, after_return) = (end + 1, chunk[end] == b'\r');
+            start = end + 1;
+            after_return = chunk[end] == b'\r';
         }
         extend(&mut line, &chunk[start..]);
         let length = chunk.len();

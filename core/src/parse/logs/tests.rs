@@ -70,7 +70,8 @@ fn a_log_and_its_junit_give_the_same_failed_tests() {
         let report = junit::read(xml.as_bytes(), Limits::default()).unwrap();
         let log = read(file(path));
         assert_eq!(failed(&log.cases), failed(&report.cases), "{path}");
-        let (in_log, in_report) = (names(&log.cases, |_| true), names(&report.cases, |_| true));
+        let in_log = names(&log.cases, |_| true);
+        let in_report = names(&report.cases, |_| true);
         assert!(in_log.is_subset(&in_report), "{path}: {in_log:?}");
         let ran = names(&report.cases, Verdict::ran);
         assert!(log.failures_only || in_log.is_superset(&ran), "{path}: {in_log:?}");
@@ -184,7 +185,8 @@ fn what_a_forge_adds_changes_nothing() {
 #[test]
 fn a_log_cut_at_any_line_invents_no_test() {
     for path in logs() {
-        let (text, whole) = (file(path), read(file(path)));
+        let text = file(path);
+        let whole = read(file(path));
         for (end, _) in text.match_indices('\n') {
             let log = read(&text[..end]);
             // Under unittest-xml-reporting, a parent stands for its subtests until they are listed.

@@ -131,7 +131,8 @@ fn a_program_is_known_by_the_failures_in_its_output() {
             "[ RUN      ] {name}\na.cc:4: Failure\nValue of: ok\nExpected: true\n[  FAILED  ] {name} (3 ms)\n"
         )
     };
-    let (large, empty) = (failure("Scan.Large"), failure("Scan.Empty"));
+    let large = failure("Scan.Large");
+    let empty = failure("Scan.Empty");
     let passes = "[ RUN      ] Scan.Small\n[       OK ] Scan.Small (0 ms)\n";
     check(&[
         ("Expected ok to be true", &[["Failed", "", &large], ["", "", &empty]]),

@@ -245,7 +245,8 @@ impl Evidence<'_> {
     }
 
     fn name_of(&self, old: &Inherited<'_>) -> String {
-        let (run, job) = (old.indexed.run(), &self.jobs[old.indexed.lane.job]);
+        let run = old.indexed.run();
+        let job = &self.jobs[old.indexed.lane.job];
         let kind = if run.is_scheduled() { "nightly" } else { "job" };
         format!("The {kind} “{}”{}", job.name, on_targets([&job.target]))
     }
@@ -477,8 +478,8 @@ impl Evidence<'_> {
                     (Cause::Quarantined, "quarantined"),
                 ];
                 let excused = self.failures_where(|_| true);
-                let (all, with) =
-                    (weight(&excused, |_| true), |cause| weight(&excused, |own| own == cause));
+                let all = weight(&excused, |_| true);
+                let with = |cause| weight(&excused, |own| own == cause);
                 let kinds = excuses.iter().filter(|&&(cause, _)| with(cause) > 0);
                 let kinds: Vec<String> = kinds
                     .map(|&(cause, words)| match with(cause) {

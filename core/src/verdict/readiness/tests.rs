@@ -7,7 +7,8 @@ use crate::testing::{NOW, runs_and_jobs};
 fn check_with(required: &[&str], optional: &[&str], hours: i64, sends: &[&str], expected: &str) {
     let globs =
         |texts: &[&str]| texts.iter().map(|text| Glob::from(text.to_string())).collect::<Vec<_>>();
-    let (required, optional) = (globs(required), globs(optional));
+    let required = globs(required);
+    let optional = globs(optional);
     let policy = Policy {
         requirements: Requirements { required: &required, optional: &optional },
         expected: &[],

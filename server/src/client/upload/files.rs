@@ -59,7 +59,8 @@ pub fn matching(argument: &str) -> anyhow::Result<Vec<PathBuf>> {
 
 impl Selection {
     pub fn new(arguments: &[String]) -> anyhow::Result<Self> {
-        let (mut selection, mut files) = (Self::default(), BTreeSet::new());
+        let mut selection = Self::default();
+        let mut files = BTreeSet::new();
         for argument in arguments {
             match matching(argument)? {
                 found if !found.is_empty() => files.extend(found),
@@ -81,7 +82,8 @@ impl Selection {
 
     /// The files, split into requests.
     pub fn batches(&self) -> Vec<Vec<&Path>> {
-        let (mut batches, mut bytes) = (Vec::<Vec<&Path>>::new(), 0);
+        let mut batches = Vec::<Vec<&Path>>::new();
+        let mut bytes = 0;
         for file in &self.files {
             let size = file.metadata().map_or(0, |metadata| metadata.len());
             bytes += size;

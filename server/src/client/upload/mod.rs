@@ -202,7 +202,9 @@ async fn add_gpu(params: &mut Params, variables: &Variables) {
             params.label.insert(format!("detected_device:{}", found.device));
         }
         _ => {
-            let (device, gpu_uuid, driver) = (Some(found.device), found.uuid, found.driver);
+            let device = Some(found.device);
+            let gpu_uuid = found.uuid;
+            let driver = found.driver;
             *params = params.clone().or(&Params {
                 device,
                 gpu_uuid,
@@ -245,7 +247,9 @@ async fn send_all(
     selection.unmatched_globs.iter().for_each(|glob| eprintln!("warning: no file matches {glob}"));
     let mut refused: Vec<String> =
         selection.missing.iter().map(|path| format!("{path}: there is no such file")).collect();
-    let (mut counts, mut last, mut is_open) = (Counts::default(), None, false);
+    let mut counts = Counts::default();
+    let mut last = None;
+    let mut is_open = false;
     let batches = selection.batches();
     let mut unrecorded = refused.clone();
     for (number, batch) in (1..).zip(&batches) {
@@ -260,7 +264,8 @@ async fn send_all(
             Some(Sent::Stored(stored)) => {
                 counts += stored.counts;
                 refused.extend(stored.refused.iter().cloned());
-                (last, is_open) = (Some(stored), !is_last);
+                last = Some(stored);
+                is_open = !is_last;
             }
             Some(Sent::Refused(why)) => {
                 refused.extend(why.lines().map(Into::into));

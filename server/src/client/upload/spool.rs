@@ -129,7 +129,8 @@ impl Courier {
             listed.with_context(|| format!("cannot read {}", folder.display()))?;
         paths.retain(|path| path.extension().is_some_and(|extension| extension == WAITING));
         paths.sort();
-        let (mut stored, mut for_others) = (0, 0);
+        let mut stored = 0;
+        let mut for_others = 0;
         for path in paths {
             let (envelope, mut body) = match open(&path) {
                 Ok(opened) => opened,
@@ -189,7 +190,8 @@ impl Courier {
 }
 
 fn open(path: &Path) -> std::io::Result<(Envelope, impl Read + use<>)> {
-    let (mut file, mut line) = (BufReader::new(File::open(path)?), String::new());
+    let mut file = BufReader::new(File::open(path)?);
+    let mut line = String::new();
     file.read_line(&mut line)?;
     Ok((serde_json::from_str(&line)?, file))
 }

@@ -59,7 +59,8 @@ impl Writer {
         if comments.is_empty() {
             return Ok(None);
         }
-        let (account, service) = (self.own_account().await?, self.config().app_id);
+        let account = self.own_account().await?;
+        let service = self.config().app_id;
         let is_own = |comment: &&payloads::Comment| {
             (account.is_some() && comment.user.id.get() == account)
                 || (service.is_some()

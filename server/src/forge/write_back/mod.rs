@@ -128,7 +128,9 @@ impl Writer {
         tokio::time::sleep(planning.elapsed()).await;
         self.planned = Instant::now();
 
-        let (mut is_cut_short, mut is_over_budget, mut outage) = (false, false, None);
+        let mut is_cut_short = false;
+        let mut is_over_budget = false;
+        let mut outage = None;
         let mut unfetched = HashMap::new();
         for wanted in &mut plan {
             if !self.is_due(wanted, &mut unfetched).await? {
@@ -182,7 +184,9 @@ impl Writer {
         let failed_before = wanted.last.error.is_some();
         let Wanted { last, headline, digest, action, .. } = wanted;
         // Saved first, so that after a crash or a lost reply the forge's content counts as unknown.
-        (last.headline, last.at, last.not_before) = (headline.clone(), now(), Time::default());
+        last.headline = headline.clone();
+        last.at = now();
+        last.not_before = Time::default();
         last.digest.clear();
         self.store().save_forge_write(self.project, last).await?;
         let outcome = match action {
@@ -196,7 +200,8 @@ impl Writer {
                 (None, QUIET_MS)
             }
             Ok(WriteOutcome::Needless) => {
-                (last.digest, last.headline) = (digest.clone(), "no longer needed".into());
+                last.digest = digest.clone();
+                last.headline = "no longer needed".into();
                 (None, QUIET_MS)
             }
             Ok(WriteOutcome::Behind) => (None, QUIET_MS),
@@ -204,7 +209,8 @@ impl Writer {
             Err(error) if failed_before => (Some(error.to_string()), LASTING_ERROR_MS),
             Err(error) => (Some(error.to_string()), QUIET_MS),
         };
-        (last.error, last.not_before) = (error, now().plus_ms(pause_ms));
+        last.error = error;
+        last.not_before = now().plus_ms(pause_ms);
         self.store().save_forge_write(self.project, last).await?;
         match outcome {
             Ok(_) | Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => Ok(()),

@@ -67,7 +67,8 @@ pub async fn make(project: &ProjectContext) -> Result<Vec<Wanted>> {
     let written = project.store().forge_writes(project.id).await?.into_iter();
     let written = written.map(|last| ((last.kind.clone(), last.subject.clone()), last)).collect();
     let mut planner = Planner { project, written, plan: Vec::new() };
-    let (config, mut heads) = (project.config(), open_pulls(project).await?);
+    let config = project.config();
+    let mut heads = open_pulls(project).await?;
     if config.write_back.contains(&WriteBack::Status) {
         planner.statuses(&heads, &merge_queue(project).await?);
     }
@@ -102,7 +103,8 @@ async fn open_pulls(project: &ProjectContext) -> Result<Vec<Candidate>> {
 
 /// Each entry's branch, `gh-readonly-queue/<base>/pr-<n>-<sha>`, with its tip.
 async fn merge_queue(project: &ProjectContext) -> Result<Vec<(&str, Candidate)>> {
-    let (since, mut entries) = (project.now.plus_ms(-QUEUE_DAYS * DAY_MS), Vec::new());
+    let since = project.now.plus_ms(-QUEUE_DAYS * DAY_MS);
+    let mut entries = Vec::new();
     for branch in project.branches.iter().filter(|branch| branch.newest_commit_at >= since) {
         if branch.name.starts_with(MERGE_QUEUE) {
             entries.extend(
@@ -168,7 +170,8 @@ impl Planner<'_> {
             if !self.is_followed(head, &last) {
                 continue;
             }
-            let (sha, verdict) = (&head.push.commit.sha, merge_verdict(self.project, head).await?);
+            let sha = &head.push.commit.sha;
+            let verdict = merge_verdict(self.project, head).await?;
             let Summary { markdown, gist } =
                 Summary::of(self.project, &verdict, page_url(self.project, head).as_deref())
                     .await?;

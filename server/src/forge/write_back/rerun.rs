@@ -112,14 +112,16 @@ impl FailedBuild {
     /// and a job that somebody has run again has a new start.
     fn job_for(&self, listed: &Execution) -> Option<&FailedJob> {
         let is_ours = listed.head_sha.get().is_some_and(|sha| sha.agrees_with(&self.commit));
-        let (name, started_at) = (listed.name.get()?, listed.started_at.get()?);
+        let name = listed.name.get()?;
+        let started_at = listed.started_at.get()?;
         self.jobs.iter().find(|job| is_ours && job.name == name && job.started_at == started_at)
     }
 }
 
 impl Writer {
     pub(super) async fn run_again(&mut self, build: &FailedBuild) -> ForgeResult<WriteOutcome> {
-        let (id, forge) = (&build.id, self.api.repository.forge());
+        let id = &build.id;
+        let forge = self.api.repository.forge();
         let pages = self.api.pages(&format!("/actions/runs/{id}/jobs"), &[], "jobs");
         let mut listed: Vec<Execution> = self.api.all(pages.uncached()).await?;
         if listed.iter().any(|job| !job.progress.is_completed()) {

@@ -53,7 +53,8 @@ pub async fn flaky(
     let (page, next) = pager.slice(all)?;
 
     Ok(next.after(page.iter().map(|flaking| {
-        let (job, test) = (&project.jobs[flaking.job], flaking.test.map(|test| &tests[test]));
+        let job = &project.jobs[flaking.job];
+        let test = flaking.test.map(|test| &tests[test]);
         let times = || flaking.flakes().map(|event| project.analysis.run(event.run).at);
         Flaky {
             test: test.map(Into::into),

@@ -111,7 +111,7 @@ impl Commit {
         let on_default = runs.iter().find(|run| run.history() == Some(&project.default_branch));
         Self {
             sha: commit.sha.to_string(),
-            url: links_of(&project).map(|repository| repository.commit_url(&commit.sha)),
+            url: links_of(project).map(|repository| repository.commit_url(&commit.sha)),
             parent: commit.parent.as_ref().map(ToString::to_string),
             title: commit.title.clone(),
             committed_at: commit.committed_at.map(|time| time.to_string()),

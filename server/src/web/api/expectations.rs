@@ -103,7 +103,8 @@ pub async fn list(
     pager: Pager,
     Query(KindParams { kind }): Query<KindParams>,
 ) -> WebResult<Json<List<Expectation>>> {
-    let (lists, quarantines) = (imported_lists(&project).await?, list_quarantines(&project).await?);
+    let lists = imported_lists(&project).await?;
+    let quarantines = list_quarantines(&project).await?;
     let tests =
         test_names(&project, Vec::from_iter(quarantines.iter().map(|held| held.test))).await?;
 

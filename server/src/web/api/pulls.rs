@@ -39,7 +39,7 @@ impl Pull {
             title: found.title().map(Into::into),
             state: PullState(found.pull.state),
             author: found.pull.author.clone(),
-            url: links_of(&project).map(|repository| repository.pull_url(found.pull.number)),
+            url: links_of(project).map(|repository| repository.pull_url(found.pull.number)),
             head: found.head.commit.sha.to_string(),
             base_branch: found.pull.base_branch.clone(),
             readiness: Readiness(assessment.readiness),

@@ -78,7 +78,8 @@ pub async fn send(
             found.refused[..found.refused.len().min(MAX_NOTES)].join("\n"),
         ));
     }
-    let (counts, refused) = (found.counts().into(), found.refused.clone());
+    let counts = found.counts().into();
+    let refused = found.refused.clone();
     let (status, written, url) =
         write(&app, &here, &project, vec![submission::of_reports(params, found, now())]).await?;
     Ok((status, Json(Stored { counts, url, refused, namesakes: written.namesakes })))

@@ -126,8 +126,8 @@ pub async fn one(
     });
     let jobs = by_job.into_iter().map(|(id, verdicts)| {
         let lanes = || record.jobs.iter().filter(|job| job.lane.job == id);
-        let (worst, rate) =
-            (lanes().min_by_key(|job| job.state), lanes().map(|job| job.rate).sum::<Rate>());
+        let worst = lanes().min_by_key(|job| job.state);
+        let rate = lanes().map(|job| job.rate).sum::<Rate>();
         TestInJob {
             job: project.jobs[id].name.clone(),
             target: (&project.jobs[id].target).into(),

@@ -67,7 +67,8 @@ pub async fn jobs(
     Query(span): Query<Span>,
 ) -> WebResult<Json<List<JobDay>>> {
     let trends = open_trends(&project, branch.name(&project), span.days()).await?;
-    let (jobs, mut all) = (trends.jobs().await?, Vec::from_iter(trends.tallies(1).await?));
+    let jobs = trends.jobs().await?;
+    let mut all = Vec::from_iter(trends.tallies(1).await?);
     all.sort_by_key(|&((day, job), _)| {
         (day, &jobs[job].name, &jobs[job].target, &jobs[job].workflow)
     });
@@ -194,7 +195,8 @@ pub async fn runners(
     Query(span): Query<Span>,
 ) -> WebResult<Json<List<PastBadPeriod>>> {
     let trends = open_trends(&project, branch.name(&project), span.days()).await?;
-    let (jobs, all) = (trends.jobs().await?, trends.bad_periods().await?);
+    let jobs = trends.jobs().await?;
+    let all = trends.bad_periods().await?;
     let (page, next) = pager.slice(all)?;
     Ok(next.after(page.into_iter().map(|past| PastBadPeriod {
         runner: past.runner.clone(),

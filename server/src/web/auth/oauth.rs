@@ -162,7 +162,8 @@ impl SignIn<'_> {
     }
 
     pub fn refusal(&self, why: &str) -> WebError {
-        let (forge, why) = (self.forge_name(), shorten(&clean_name(why), 200));
+        let forge = self.forge_name();
+        let why = shorten(&clean_name(why), 200);
         WebError::unauthorized(format!(
             "{forge} refused the sign-in: {}",
             why.trim_end_matches('.')
@@ -227,7 +228,8 @@ impl SignIn<'_> {
         let login = account.as_ref().ok().and_then(|account| account.login.get());
         let login = login.ok_or_else(|| self.refusal("it does not say who you are"))?;
 
-        let (site, mut questions) = (self.site(), Vec::new());
+        let site = self.site();
+        let mut questions = Vec::new();
         for (name, project) in &config.projects {
             let repository = Repository::of(name, project).filter(|own| own.site == site);
             let Some(Repository { full_name, .. }) = repository else { continue };

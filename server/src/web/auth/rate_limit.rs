@@ -59,7 +59,8 @@ mod tests {
 
     #[test]
     fn a_bucket_holds_a_minute_and_refills_evenly() {
-        let (rates, start) = (RateLimiter::default(), Instant::now());
+        let rates = RateLimiter::default();
+        let start = Instant::now();
         let wait = |second| {
             let wait = rates.wait("a".into(), 3, start + Duration::from_secs(second));
             wait.map_or(0, |wait| wait.as_secs())
@@ -70,7 +71,8 @@ mod tests {
 
     #[test]
     fn the_usual_limit_lets_thousands_a_second_through_for_good() {
-        let (rates, start) = (RateLimiter::default(), Instant::now());
+        let rates = RateLimiter::default();
+        let start = Instant::now();
         let at = |request: u64| start + Duration::from_micros(200 * request);
         assert!((0..700_000).all(|n| rates.wait(String::new(), USUAL_PER_MINUTE, at(n)).is_none()));
     }

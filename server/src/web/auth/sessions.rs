@@ -47,8 +47,10 @@ impl Session {
     }
 
     async fn begin(self, app: &App, here: &RequestContext) -> WebResult<Cookie<'static>> {
-        let (cookie, now) = (secrets::new_secret(), now());
-        let (hash, sealed) = (secrets::hash(&cookie), self.seal(&cookie));
+        let cookie = secrets::new_secret();
+        let now = now();
+        let hash = secrets::hash(&cookie);
+        let sealed = self.seal(&cookie);
         app.store.begin_session(&hash, &sealed, now, now.plus_ms(LIFETIME_MS)).await?;
         Ok(SESSION.set(here, &cookie, LIFETIME_MS.unsigned_abs() / 1000))
     }

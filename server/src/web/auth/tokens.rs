@@ -59,7 +59,8 @@ impl Tokens {
 }
 
 pub async fn identify(app: &App, secret: &str) -> WebResult<Identity> {
-    let (hash, now) = (secrets::hash(secret), now());
+    let hash = secrets::hash(secret);
+    let now = now();
     if app.access.is_admin(&hash) {
         return Ok(Identity::Admin);
     }

@@ -92,7 +92,8 @@ impl Workflow {
     }
 
     fn bind_to_branch(&self, params: &mut Params) -> WebResult<()> {
-        let (sha, reference) = (&self.sha, &self.claims.reference);
+        let sha = &self.sha;
+        let reference = &self.claims.reference;
         let branch = reference.strip_prefix("refs/heads/");
         if !params.commit.as_ref().is_some_and(|commit| self.is_own(commit)) {
             return Err(forbidden(format!("is for commit {sha}, and no other")));
@@ -149,6 +150,7 @@ impl Workflow {
         }
         let own_page = format!("/actions/runs/{run_id}/");
         params.url.take_if(|url| !format!("{url}/").contains(&own_page));
-        (params.build, params.event) = (Some(run_id.clone()), Some(event_name.clone()));
+        params.build = Some(run_id.clone());
+        params.event = Some(event_name.clone());
     }
 }

@@ -54,8 +54,10 @@ fn connection_limit(app: &App) -> usize {
 
 /// Serves until `stop`, and then until the requests that were begun are answered.
 pub async fn serve(mut listener: TcpListener, app: &App, stop: impl Future<Output = ()>) {
-    let (router, stopping) = (router(app.clone()), watch::Sender::new(()));
-    let (mut open, mut stop) = (JoinSet::new(), pin!(stop));
+    let router = router(app.clone());
+    let stopping = watch::Sender::new(());
+    let mut open = JoinSet::new();
+    let mut stop = pin!(stop);
     let limit = connection_limit(app);
     let budgets = Budgets::new(limit);
     loop {

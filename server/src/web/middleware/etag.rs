@@ -13,8 +13,8 @@ use crate::web::error::{WebError, WebResult};
 /// The tag is the body's hash, since an answer can change with time alone. It is weak, since the
 /// body may yet be compressed.
 pub async fn tag(request: Request, next: Next) -> WebResult<Response> {
-    let (is_get, held) =
-        (request.method() == Method::GET, request.headers().typed_get::<IfNoneMatch>());
+    let is_get = request.method() == Method::GET;
+    let held = request.headers().typed_get::<IfNoneMatch>();
     let response = next.run(request).await;
     if !is_get || response.status() != StatusCode::OK {
         return Ok(response);

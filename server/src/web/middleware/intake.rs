@@ -139,7 +139,8 @@ pub async fn receive(body: Body, limit: u64, setting: &str) -> WebResult<Spooled
             false => Ok(size),
         };
         check(declared)?;
-        let (mut file, mut size) = (tempfile::spooled_tempfile(SMALL_BYTES as usize), 0);
+        let mut file = tempfile::spooled_tempfile(SMALL_BYTES as usize);
+        let mut size = 0;
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|cause| {
                 WebError::bad_request(format!("the body broke off ({cause}); send it again"))

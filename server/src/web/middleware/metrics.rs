@@ -51,10 +51,13 @@ pub async fn observe(
     request: Request,
     next: Next,
 ) -> Response {
-    let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());
+    let method = request.method().clone();
+    let uri = request.uri().clone();
+    let began = Instant::now();
     let route = request.extensions().get().map_or("none", MatchedPath::as_str).to_owned();
     let response = next.run(request).await;
-    let (status, seconds) = (response.status().as_u16(), began.elapsed().as_secs_f64());
+    let status = response.status().as_u16();
+    let seconds = began.elapsed().as_secs_f64();
     // Without the query, which can hold a secret.
     tracing::info!(target: REQUEST_LOG, %method, path = uri.path(), status, seconds, %peer, "request");
     let method = ["GET", "HEAD", "POST"].into_iter().find(|known| method == *known);

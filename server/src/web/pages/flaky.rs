@@ -67,8 +67,9 @@ pub async fn csv(PageRequest { project, cx }: PageRequest) -> WebResult<impl Int
     // Excel needs the mark to read UTF-8.
     let mut table = csv::Writer::from_writer(format!("\u{feff}{header}").into_bytes());
     for flaking in ranking.rows.iter().flat_map(|row| &row.jobs) {
-        let (job, test, rate) =
-            (&project.jobs[flaking.job], flaking.test.map(|test| &tests[test]), flaking.rate);
+        let job = &project.jobs[flaking.job];
+        let test = flaking.test.map(|test| &tests[test]);
+        let rate = flaking.rate;
         let Target { os, cpu, device, backend, .. } = &job.target;
         let names = [
             test.map(|test| &test.suite),

@@ -47,7 +47,8 @@ pub async fn to_forge(
     State(app): State<App>,
     here: RequestContext,
 ) -> WebResult<impl IntoResponse> {
-    let (state, verifier) = (secrets::new_secret(), secrets::new_secret());
+    let state = secrets::new_secret();
+    let verifier = secrets::new_secret();
     let consent = oauth::configured(&app)?.consent_url(&here, &state, &verifier)?;
     let next = URL_SAFE_NO_PAD.encode(own_page(here.address.text("next")));
     let cookie = SIGN_IN.set(&here, &format!("{state}.{verifier}.{next}"), SECONDS_AT_THE_FORGE);
@@ -59,7 +60,8 @@ pub async fn from_forge(
     here: RequestContext,
     headers: HeaderMap,
 ) -> WebResult<impl IntoResponse> {
-    let (forge, begun) = (oauth::configured(&app)?, SIGN_IN.get(&headers).unwrap_or_default());
+    let forge = oauth::configured(&app)?;
+    let begun = SIGN_IN.get(&headers).unwrap_or_default();
     let (verifier, next) = match Vec::from_iter(begun.split('.'))[..] {
         [state, verifier, next] if !state.is_empty() && state == here.address.text("state") => {
             (verifier, URL_SAFE_NO_PAD.decode(next).unwrap_or_default())

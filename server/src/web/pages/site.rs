@@ -24,7 +24,7 @@ pub async fn home(State(app): State<App>, here: RequestContext) -> PageResult {
     let row = |project: Project| ProjectRow {
         tests: project.test_count - project.freed_tests,
         latest_run_at: project.latest_run_at,
-        days_kept: app.config.retention(&project.name).map(|retention| retention.days.get().into()),
+        days_kept: app.config.retention(&project.name).map(|retention| retention.days.get()),
         name: project.name,
     };
     let projects = Vec::from_iter(app.readable_projects(&here.caller).await?.into_iter().map(row));

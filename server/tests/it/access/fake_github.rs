@@ -149,7 +149,8 @@ impl SigningKey {
         let header = json!({"typ": "JWT", "alg": algorithm, "kid": self.id});
         let signed =
             [&header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        let (mut signature, random) = ([0; 256], ring::rand::SystemRandom::new());
+        let mut signature = [0; 256];
+        let random = ring::rand::SystemRandom::new();
         self.pair.sign(&RSA_PKCS1_SHA256, &random, signed.as_bytes(), &mut signature).unwrap();
         format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
     }

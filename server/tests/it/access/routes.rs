@@ -89,7 +89,9 @@ fn let_in(method: &Method, path: &str) -> &'static [&'static str] {
 #[test]
 fn every_route_lets_in_just_those_it_should() {
     let server = Server::start(Engine::Sqlite);
-    let (private, client, routes) = (server.reading("private"), stepwise(), routes(&server));
+    let private = server.reading("private");
+    let client = stepwise();
+    let routes = routes(&server);
     let bearer = |token: &str| ("authorization", format!("Bearer {token}"));
     let proof = |caller: &str| match caller.split_once(' ') {
         None if caller == "anonymous" => ("accept", "*/*".into()),
@@ -130,9 +132,11 @@ fn a_project_that_one_may_not_read_looks_like_none() {
     let server = Server::with_config(Engine::Sqlite, &config);
     server.fill(PROJECT);
     server.fill(OTHER);
-    let (stranger, routes) = (server.token("other", OTHER, "admin"), routes(&server));
-    let (public, private, client) =
-        (server.reading("public"), server.reading("private"), stepwise());
+    let stranger = server.token("other", OTHER, "admin");
+    let routes = routes(&server);
+    let public = server.reading("public");
+    let private = server.reading("private");
+    let client = stepwise();
     let name = |project: &'static str| project.split_once('/').unwrap().1;
     for url in [&server.process.url, &public.url, &private.url] {
         for token in [None, Some(&stranger)] {

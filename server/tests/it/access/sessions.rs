@@ -56,7 +56,8 @@ fn abilities(url: &str, session: &str) -> [u16; 2] {
 fn githubs_permissions_decide_on_every_server(engine: Engine) {
     let github = FakeGithub::start();
     let server = with_github(engine, &github, "recheck_seconds = 0");
-    let (session, replica) = (sign_in_with_github(&server.process.url), server.reading("private"));
+    let session = sign_in_with_github(&server.process.url);
+    let replica = server.reading("private");
     let now = || abilities(&replica.url, &session);
     assert_eq!(now(), [404, 403]);
     for (is_private, permission, expected) in [
@@ -121,7 +122,8 @@ fn the_forge_is_not_asked_for_every_page_and_only_its_answer_to_this_browser_cou
     let server = with_github(Engine::Sqlite, &github, "trust_every_account = true");
     let url = &server.process.url;
     permit(&github, false, "pull");
-    let ((others, _), (own, back)) = (consent(url), consent(url));
+    let (others, _) = consent(url);
+    let (own, back) = consent(url);
     let finish = |back: &str, begun: &str| Reply::of(stepwise().get(back).header("cookie", begun));
     for (back, begun, advice) in [
         (back.clone(), "", "another browser"),
@@ -219,7 +221,8 @@ fn a_throwaway_server_lets_its_own_user_triage() {
         let url = format!("{url}/-/forms/local/reports/failures/0000000000000001/note");
         stepwise().post(url).body("note=seen")
     };
-    let ((own, _first), (shared, _second)) = (view(&[]), view(&["--read", "public"]));
+    let (own, _first) = view(&[]);
+    let (shared, _second) = view(&["--read", "public"]);
     let requests = [
         from_own_page(form(&own)),
         form(&own).header("sec-fetch-site", "cross-site"),

@@ -13,7 +13,8 @@ fn upload(url: &str, token: &str) -> RequestBuilder {
 
 fn a_token_is_listed_used_and_revoked_on_every_server(engine: Engine) {
     let server = Server::start(engine);
-    let (token, replica) = (server.token("ci", PROJECT, "read,upload"), server.reading("private"));
+    let token = server.token("ci", PROJECT, "read,upload");
+    let replica = server.reading("private");
     let kept = server.token("kept", "acme/other", "read");
     let listed = || {
         let list = server.token_command(&format!("list --project {PROJECT}")).stdout;

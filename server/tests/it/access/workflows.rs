@@ -16,7 +16,8 @@ struct Actions {
 
 impl Actions {
     fn start() -> Self {
-        let (github, key) = (FakeGithub::start(), SigningKey::new("first"));
+        let github = FakeGithub::start();
+        let key = SigningKey::new("first");
         github.world().keys = vec![key.public()];
         let config = format!(
             "[projects.\"{PROJECT}\"]\nforge = \"github\"\nforge_url = \"{}\"\n\
@@ -60,7 +61,8 @@ impl Actions {
 #[test]
 fn upload_sends_the_jobs_identity_when_it_has_no_token() {
     let actions = Actions::start();
-    let (server, folder) = (&actions.server, actions.server.folder.path());
+    let server = &actions.server;
+    let folder = actions.server.folder.path();
     let event = json!({"pull_request": {"number": 5, "title": "Faster", "head": {"sha": B}, "base": {"sha": A}}});
     std::fs::write(folder.join("event.json"), event.to_string()).unwrap();
     std::fs::write(folder.join("report.xml"), junit("a b")).unwrap();
@@ -95,7 +97,8 @@ fn upload_sends_the_jobs_identity_when_it_has_no_token() {
 #[test]
 fn only_a_true_identity_of_the_repository_for_this_server_is_taken() {
     let actions = Actions::start();
-    let (commit, now) = (format!("commit={A}"), chrono::Utc::now().timestamp());
+    let commit = format!("commit={A}");
+    let now = chrono::Utc::now().timestamp();
     for (changes, status, advice) in [
         (json!({"iss": format!("{}/other", actions.github.url())}), 401, "no project trusts"),
         (json!({"aud": "https://other.example.org"}), 401, AUDIENCE),
@@ -109,7 +112,8 @@ fn only_a_true_identity_of_the_repository_for_this_server_is_taken() {
     ] {
         actions.report(&actions.identity(changes), &commit).assert_error(status, advice);
     }
-    let (claims, good) = (actions.claims(json!({})), actions.identity(json!({})));
+    let claims = actions.claims(json!({}));
+    let good = actions.identity(json!({}));
     actions.report(&actions.key.sign("none", &claims), &commit).assert_error(401, "RS256");
     actions.report("eyJ.x.y", &commit).assert_error(401, "not a JSON Web Token");
     let mut other_key = SigningKey::new("first");
@@ -163,13 +167,15 @@ fn an_identity_writes_only_its_own_commit_and_branch() {
 #[test]
 fn no_other_identity_changes_a_branchs_history() {
     let actions = Actions::start();
-    let (server, pull) = (&actions.server, actions.on_pull());
+    let server = &actions.server;
+    let pull = actions.on_pull();
     for number in [1, 2] {
         let check = json!([{"name": "tests", "id": "7", "state": "passed", "url": "https://ci/runs/1/job/7"}]);
         server.checks(&format!("{}&title=Honest", on_main(number)), check);
     }
     let history = || server.lines("commits?branch=main", &["sha", "title", "readiness", "counts"]);
-    let (before, old) = (history(), sha(1));
+    let before = history();
+    let old = sha(1);
 
     actions.report(&pull, &format!("commit={old}&branch=main")).assert_error(403, "as `tested`");
     actions.report(&pull, &format!("commit={old}0&tested={MERGE}")).assert_error(403, "in full");

@@ -124,7 +124,8 @@ fn job_names() {
     for line in text.lines() {
         let expected: Value = serde_json::from_str(line).unwrap();
         let read = steady_core::derive::job_name::read(expected["name"].as_str().unwrap());
-        let (target, shard) = (&read.target, read.shard.map(|shard| (shard, read.shards)));
+        let target = &read.target;
+        let shard = read.shard.map(|shard| (shard, read.shards));
         let fields = json!([target.os, target.cpu, target.device, target.backend, shard]);
         if fields
             != json!(["os", "cpu", "device", "backend", "shard"].map(|field| &expected[field]))
@@ -298,8 +299,8 @@ fn gpu_runs_give_their_states_and_causes(engine: Engine) {
 #[test]
 #[ignore = "needs STEADY_CORPUS"]
 fn architectures_whose_test_jobs_are_skipped_are_built_but_not_tested() {
-    let (server, mut list) =
-        (Server::start(Engine::Sqlite), read_json("checks/rocm-libraries-pr.json"));
+    let server = Server::start(Engine::Sqlite);
+    let mut list = read_json("checks/rocm-libraries-pr.json");
     for check in list["checks"].as_array_mut().unwrap() {
         let name = check["name"].as_str().unwrap();
         let is_unexpanded = name.ends_with("Test (gfx950-dcgpu)") || name.contains("${{");

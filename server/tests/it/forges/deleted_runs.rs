@@ -7,7 +7,8 @@ use crate::reports::zip;
 on_both_databases!(a_sync_brings_back_neither_its_check_nor_its_reports);
 
 fn a_sync_brings_back_neither_its_check_nor_its_reports(engine: Engine) {
-    let (github, server) = (FakeGithub::start(), Server::start(engine));
+    let github = FakeGithub::start();
+    let server = Server::start(engine);
     let report = || Some(zip(&[("r.xml", junit("a:fail").as_bytes())]));
     let mut build = run(1, A, "failure", 0);
     let mut jobs = vec![
@@ -24,7 +25,8 @@ fn a_sync_brings_back_neither_its_check_nor_its_reports(engine: Engine) {
     }
 
     // A re-run makes the sync read the whole build again, with artifacts that it has not seen.
-    (build["run_attempt"], build["updated_at"]) = (2.into(), at(200).into());
+    build["run_attempt"] = 2.into();
+    build["updated_at"] = at(200).into();
     jobs.push(job(1_000_003, &build, "gpu", "failure", (110, 150)));
     github.world().runs.clear();
     github.world().add(build, jobs);

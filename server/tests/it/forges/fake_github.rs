@@ -306,7 +306,8 @@ impl World {
         let number = |name: &str, default: usize| {
             query.get(name).map_or(default, |text| text.parse().unwrap())
         };
-        let (page, size) = (number("page", 1), number("per_page", 30).min(100));
+        let page = number("page", 1);
+        let size = number("per_page", 30).min(100);
         let next = (page * size < items.len()).then(|| {
             format!("{}&page={}", uri.to_string().split("&page=").next().unwrap(), page + 1)
         });

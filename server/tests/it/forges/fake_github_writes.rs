@@ -42,7 +42,8 @@ impl World {
                 return error(StatusCode::UNPROCESSABLE_ENTITY, "Validation Failed");
             }
             ("POST", ["statuses", sha]) => {
-                (body["id"], body["creator"]) = (id.into(), json!({"id": OWN_ACCOUNT}));
+                body["id"] = id.into();
+                body["creator"] = json!({"id": OWN_ACCOUNT});
                 body["created_at"] = at(86_400).into();
                 self.list(&format!("/commits/{sha}/statuses")).insert(0, body.clone());
                 StatusCode::CREATED
@@ -51,7 +52,8 @@ impl World {
                 return error(StatusCode::UNPROCESSABLE_ENTITY, "Body is too long");
             }
             ("POST", ["issues", _, "comments"]) => {
-                (body["id"], body["user"]) = (id.into(), json!({"id": OWN_ACCOUNT}));
+                body["id"] = id.into();
+                body["user"] = json!({"id": OWN_ACCOUNT});
                 self.list(route).push(body.clone());
                 StatusCode::CREATED
             }

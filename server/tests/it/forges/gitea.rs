@@ -46,8 +46,8 @@ fn runs(server: &Server, sha: &str, fields: &[&str]) -> Vec<String> {
 
 fn trap_6_a_failure_on_the_last_page_of_statuses_is_seen(engine: Engine) {
     let repository = Repository::create();
-    let (by_hooks, by_sync) =
-        (Server::with_config(engine, &repository.config(None)), Server::start(engine));
+    let by_hooks = Server::with_config(engine, &repository.config(None));
+    let by_sync = Server::start(engine);
     repository.add_hook(&by_hooks);
     let sha = repository.commit("a.txt", "a", "");
     for number in 0..120 {
@@ -76,10 +76,8 @@ fn trap_6_a_failure_on_the_last_page_of_statuses_is_seen(engine: Engine) {
 fn polling_ends_where_webhooks_do_though_the_server_was_down(engine: Engine) {
     let repository = Repository::create();
     let config = repository.config(Some("GITEA_TOKEN"));
-    let (by_hooks, mut interrupted) = (
-        Server::with_config(engine, &repository.config(None)),
-        Server::with_config(engine, &config),
-    );
+    let by_hooks = Server::with_config(engine, &repository.config(None));
+    let mut interrupted = Server::with_config(engine, &config);
     repository.add_hook(&by_hooks);
     repository.add_hook(&interrupted);
     let runner = repository.runner();
@@ -157,7 +155,8 @@ fn polling_ends_where_webhooks_do_though_the_server_was_down(engine: Engine) {
 #[test]
 #[ignore = "needs Gitea; run scripts/test"]
 fn try_knows_gitea_by_its_address() {
-    let (repository, folder) = (Repository::create(), tempfile::tempdir().unwrap());
+    let repository = Repository::create();
+    let folder = tempfile::tempdir().unwrap();
     let sha = repository.commit(".gitea/workflows/unit.yml", WORKFLOW, "");
     repository.runner().run("RESULT_FAILURE", FAILING_LOG, None);
     let mut command = steady(folder.path());

@@ -81,7 +81,8 @@ fn write_back_holds_a_merge_on_gitea_until_the_pull_is_ready(engine: Engine) {
 #[ignore = "needs Gitea and Postgres; run scripts/test"]
 fn two_replicas_write_each_verdict_once_though_one_is_killed() {
     let repository = Repository::create();
-    let (head, config) = (repository.open_pull(), repository.writing(""));
+    let head = repository.open_pull();
+    let config = repository.writing("");
     let mut first = Server::with_config(Engine::Postgres, &config);
     let second = first.replica(&config);
     repository.add_hook(&second);
@@ -143,7 +144,8 @@ pub fn send_hostile_failures(server: &Server, sha: &str, user: &str) {
 #[ignore = "needs Gitea; run scripts/test"]
 fn write_back_of_5000_hostile_failures_is_short_and_harmless_on_gitea() {
     let repository = Repository::create();
-    let (head, user) = (repository.open_pull(), repository.full_name.split('/').next().unwrap());
+    let head = repository.open_pull();
+    let user = repository.full_name.split('/').next().unwrap();
     let server = Server::with_config(Engine::Sqlite, &repository.writing(""));
     send_hostile_failures(&server, &head, user);
     wait_until("it is blocked", || repository.comments().concat().contains("5,000 test failures"));

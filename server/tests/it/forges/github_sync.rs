@@ -55,10 +55,11 @@ impl Server {
 
 #[test]
 fn trap_15_a_long_sync_survives_rate_limits_and_a_kill_and_the_next_is_cheap() {
-    let (github, server) = (FakeGithub::start(), Server::start(Engine::Sqlite));
+    let github = FakeGithub::start();
+    let server = Server::start(Engine::Sqlite);
     for number in 0..1050 {
-        let (conclusion, second) =
-            (if number % 100 == 0 { "failure" } else { "success" }, 60 * number as i64);
+        let conclusion = if number % 100 == 0 { "failure" } else { "success" };
+        let second = 60 * number as i64;
         let mut run =
             run(5_000_000_000 + number, &format!("{:07}", 1 + number / 5), conclusion, second);
         run["path"] = format!("{}.yml", number % 5).into();
@@ -108,14 +109,17 @@ fn trap_15_a_long_sync_survives_rate_limits_and_a_kill_and_the_next_is_cheap() {
 }
 
 fn trap_9_reports_come_from_artifacts_and_else_from_logs(engine: Engine) {
-    let (github, server) = (FakeGithub::start(), Server::start(engine));
+    let github = FakeGithub::start();
+    let server = Server::start(engine);
     let report = |cases: &str| {
         Some(zip(&[("out/r.xml", junit(cases).as_bytes()), ("coverage.xml", b"<coverage/>")]))
     };
     let mut forks = run(2, B, "failure", 100);
-    (forks["event"], forks["head_repository"]) = ("pull_request".into(), json!({"id": 2}));
+    forks["event"] = "pull_request".into();
+    forks["head_repository"] = json!({"id": 2});
     {
-        let (mut world, ours) = (github.world(), run(1, A, "failure", 0));
+        let mut world = github.world();
+        let ours = run(1, A, "failure", 0);
         let jobs = [
             (1_000_001, "test (gfx942)", "failure"),
             (1_000_002, "test (t4)", "success"),
@@ -192,8 +196,9 @@ fn polling_finds_reruns_pulls_and_other_apps(engine: Engine) {
     wait_until("the first attempt is in", || counts() == json!({"passed": 132, "failed": 1}));
     wait_for(&["4 Faster blocked"], || server.lines("pulls", &["number", "title", "readiness"]));
 
-    (build["run_attempt"], build["conclusion"], build["updated_at"]) =
-        (2.into(), "success".into(), at(200).into());
+    build["run_attempt"] = 2.into();
+    build["conclusion"] = "success".into();
+    build["updated_at"] = at(200).into();
     let second = [
         job(21, &build, "gpu", "success", (100, 150)),
         job(22, &build, "lint", "success", (10, 20)),
@@ -258,7 +263,8 @@ fn what_the_forge_refuses_is_explained_and_asked_for_again() {
 
 #[test]
 fn a_github_app_signs_for_its_token() {
-    let (github, server) = (FakeGithub::start(), Server::start(Engine::Sqlite));
+    let github = FakeGithub::start();
+    let server = Server::start(Engine::Sqlite);
     let openssl = |arguments: &str| {
         Command::new("openssl")
             .current_dir(server.folder.path())
@@ -283,7 +289,8 @@ fn a_github_app_signs_for_its_token() {
 
 #[test]
 fn try_shows_the_grid_and_then_failing_tests_by_name() {
-    let (github, folder) = (FakeGithub::start(), tempfile::tempdir().unwrap());
+    let github = FakeGithub::start();
+    let folder = tempfile::tempdir().unwrap();
     let build = run(1, A, "failure", 0);
     let jobs = vec![job(11, &build, "Linux (gfx1100)", "failure", (10, 50))];
     github.world().add(build, jobs);

@@ -137,7 +137,8 @@ fn write_back_covers_the_merge_queue_and_leaves_history_alone() {
         let mut world = github.world();
         let mut add = |id: u8, event: &str, branch: &str, name: &str, second: i64| {
             let mut build = run(id.into(), &sha(id), "success", second);
-            (build["event"], build["head_branch"]) = (event.into(), branch.into());
+            build["event"] = event.into();
+            build["head_branch"] = branch.into();
             let jobs = vec![job(id.into(), &build, name, "success", (second + 10, second + 20))];
             world.add(build, jobs);
         };

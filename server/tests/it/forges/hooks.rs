@@ -23,8 +23,8 @@ fn trap_10_only_a_signature_over_the_raw_bytes_is_accepted() {
     let delivery =
         event("workflow_job", job(1, &run(1, A, "success", 0), "unit", "success", (10, 20)));
     let body = serde_json::to_vec_pretty(&delivery).unwrap();
-    let (right, of_other_bytes) =
-        (signature(HOOK_SECRET, &body), signature(HOOK_SECRET, delivery.to_string().as_bytes()));
+    let right = signature(HOOK_SECRET, &body);
+    let of_other_bytes = signature(HOOK_SECRET, delivery.to_string().as_bytes());
     for wrong in [
         "",
         "sha256=",
@@ -66,8 +66,8 @@ fn trap_12_odd_deliveries_harm_nothing_and_a_bad_one_blocks_no_other(engine: Eng
     elsewhere["repository"] = json!({"id": 9, "full_name": "acme/other"});
     server.deliver("workflow_job", &elsewhere);
     let mut odd = job(1 << 40, &build, "nul\0 <b>", "never heard of", (10, 20));
-    (odd["started_at"], odd["created_at"]) =
-        ("1970-01-01T00:00:00Z".into(), "0001-01-01T00:00:00Z".into());
+    odd["started_at"] = "1970-01-01T00:00:00Z".into();
+    odd["created_at"] = "0001-01-01T00:00:00Z".into();
     server.deliver("workflow_job", &event("workflow_job", odd));
     let json = event("workflow_job", job(2, &build, "as a form", "success", (10, 20))).to_string();
     server.deliver_bytes(

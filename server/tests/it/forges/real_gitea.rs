@@ -104,7 +104,8 @@ impl Repository {
 
     /// The token of a new user, who may read the repository and does not own it.
     pub fn readers_token(&self) -> String {
-        let (name, password) = (format!("u{:x}", fastrand::u32(..)), "a long password");
+        let name = format!("u{:x}", fastrand::u32(..));
+        let password = "a long password";
         let user = json!({"username": name, "password": password, "email": format!("{name}@example.org"), "must_change_password": false});
         self.api(Method::POST, "/admin/users", &user);
         let request = self
@@ -174,7 +175,8 @@ impl Runner<'_> {
     fn upload(&self, context: &Value, name: &str, zip: Vec<u8>) {
         let Repository { client, site, .. } = self.repository;
         let twirp = |method: &str, mut body: Value| {
-            (body["name"], body["workflowRunBackendId"]) = (name.into(), context["run_id"].clone());
+            body["name"] = name.into();
+            body["workflowRunBackendId"] = context["run_id"].clone();
             let request = client.post(format!(
                 "{site}/twirp/github.actions.results.api.v1.ArtifactService/{method}"
             ));

@@ -21,7 +21,8 @@ impl FakeGithub {
     /// attempt and its position; its start says in which attempt it last ran.
     fn end_attempt(&self, number: u64, attempt: u64, jobs: &[(&str, &str, i64)]) {
         let mut build = run(number, &sha(number), "failure", LATELY);
-        (build["event"], build["run_attempt"]) = ("pull_request".into(), attempt.into());
+        build["event"] = "pull_request".into();
+        build["run_attempt"] = attempt.into();
         build["updated_at"] = at(LATELY + 30 * attempt as i64).into();
         let jobs = (0..).zip(jobs).map(|(position, &(name, conclusion, ran_in))| {
             let start = LATELY + 20 * ran_in;
@@ -120,7 +121,8 @@ fn reruns_are_only_for_unexplained_failures_of_heads_and_tips() {
     github.end_attempt(1, 1, &[("unit", "failure", 1), ("bench", "failure", 1)]);
     github.end_attempt(2, 1, &[("old head", "failure", 1)]);
     github.world().put_pull(2, A, "open", LATELY + 1);
-    let (job, started) = ("job=unit&workflow_file=ci.yml", at(0));
+    let job = "job=unit&workflow_file=ci.yml";
+    let started = at(0);
     server.report(&format!("commit={}&branch=stable&{job}&started_at={started}", sha(7)), "a");
     server.report(&format!("commit={}&pr=1&base={}&{job}&id=110", sha(1), sha(7)), "a added:fail");
     github.let_it_think(&server, (8, 1));

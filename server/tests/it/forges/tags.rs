@@ -16,8 +16,8 @@ fn stored(server: &Server) -> (Vec<String>, bool) {
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let store = Store::open(&server.location(), Durability::Durable).await.unwrap();
         let project = store.projects().await.unwrap()[0].id;
-        let (tags, pull) =
-            (store.tags(project).await.unwrap(), store.pull(project, 1).await.unwrap());
+        let tags = store.tags(project).await.unwrap();
+        let pull = store.pull(project, 1).await.unwrap();
         store.close().await;
         let tags = tags.iter().map(|(name, sha)| format!("{name} {sha}")).collect();
         (tags, pull.is_some_and(|pull| pull.merged_at.is_some()))

@@ -16,8 +16,8 @@ struct Sql(Database, Runtime);
 
 impl Sql {
     fn beside(server: &Server, engine: Engine) -> Self {
-        let (runtime, file) =
-            (Runtime::new().unwrap(), server.folder.path().join(&server.database));
+        let runtime = Runtime::new().unwrap();
+        let file = server.folder.path().join(&server.database);
         let database = runtime.block_on(async {
             match engine {
                 Engine::Sqlite => Database::Sqlite(
@@ -77,7 +77,8 @@ fn commits_are_synchronous(engine: Engine) {
 fn small_writes_share_a_commit_and_a_bad_one_fails_alone(engine: Engine) {
     const WRITERS: u64 = 64;
     let server = Server::start(engine);
-    let (one, twin) = (format!("{}1", &A[..39]), format!("{}2", &A[..39]));
+    let one = format!("{}1", &A[..39]);
+    let twin = format!("{}2", &A[..39]);
     server.report(&format!("commit={twin}"), "a b");
     server.report(&format!("commit={one}&job=first"), "a b");
     let mut sql = Sql::beside(&server, engine);
@@ -90,8 +91,8 @@ fn small_writes_share_a_commit_and_a_bad_one_fails_alone(engine: Engine) {
         std::thread::scope(|threads| {
             let send = |writer| {
                 let commit = if writer == 7 { odd_commit } else { &one };
-                let (server, route) =
-                    (&server, format!("reports?commit={commit}&job={round}{writer}"));
+                let server = &server;
+                let route = format!("reports?commit={commit}&job={round}{writer}");
                 threads.spawn(move || server.post(&route, junit("a b:fail")).status)
             };
             let writers: Vec<_> = (0..WRITERS).map(send).collect();

@@ -40,7 +40,8 @@ impl Load {
         let client = client();
         while !self.is_over.load(Ordering::Relaxed) {
             let number = self.next.fetch_add(1, Ordering::Relaxed);
-            let (commit, job) = (sha(1 + number / UPLOADERS), number % UPLOADERS);
+            let commit = sha(1 + number / UPLOADERS);
+            let job = number % UPLOADERS;
             let url = format!("{}?commit={commit}&job=j{job}", self.address.lock().unwrap());
             let reply = client.post(url).bearer_auth(TOKEN).body(junit(&cases(number))).send();
             let status = reply.ok().map(|reply| reply.status().as_u16());
@@ -76,7 +77,8 @@ fn check_under_load(
     mut fail_and_recover: impl FnMut(&mut Server, &Load, &mut Rng),
 ) {
     let rounds = std::env::var("STEADY_TEST_KILLS").map_or(3, |kills| kills.parse().unwrap());
-    let (load, mut random) = (Load::default(), Rng::with_seed(rounds));
+    let load = Load::default();
+    let mut random = Rng::with_seed(rounds);
     *load.address.lock().unwrap() = server.api("reports");
     std::thread::scope(|threads| {
         let _ending = Ending(&load);
@@ -107,8 +109,8 @@ fn check_under_load(
                 .extend(lines(&[result], &["test/name", "verdict", "message"]));
         }
     }
-    let (kept, acknowledged) =
-        (stored.len(), statuses.values().filter(|got| **got == Some(201)).count());
+    let kept = stored.len();
+    let acknowledged = statuses.values().filter(|got| **got == Some(201)).count();
     for (&number, &status) in &statuses {
         assert!(status == Some(201) || status == refusal, "upload {number} got {status:?}");
         let run = (sha(1 + number / UPLOADERS), format!("j{}", number % UPLOADERS));

@@ -1,7 +1,6 @@
 //! Bounds on uploads, memory and slow clients.
 
 use std::io::Write;
-use std::time::Duration;
 
 use super::{answer, assert_retry_later, passes};
 use crate::harness::*;
@@ -26,7 +25,8 @@ fn large_uploads_wait_their_turn_and_are_not_refused() {
     let packed = zstd::encode_all(junit(&passes(5000)).as_bytes(), 1).unwrap();
     std::thread::scope(|threads| {
         for job in 0..3 {
-            let (server, packed) = (&server, packed.clone());
+            let server = &server;
+            let packed = packed.clone();
             threads.spawn(move || server.post(&format!("reports?commit={A}&job=j{job}"), packed));
         }
     });
@@ -88,7 +88,8 @@ fn a_huge_text_is_cut_without_being_held() {
         line.trim_end_matches("kB").trim().parse().unwrap()
     };
     server.report(&format!("commit={B}"), "a:fail");
-    let (before, huge) = (peak_kib(), "x".repeat(24 << 20));
+    let before = peak_kib();
+    let huge = "x".repeat(24 << 20);
     let pieces = format!("{}&lt;", &huge[..100_000]).repeat(240);
     let report = format!(
         "<testsuite><testcase name='a'><failure message='start{huge}end'>{pieces}</failure></testcase></testsuite>"

@@ -42,8 +42,8 @@ impl OwnPostgres {
     fn program(&self, name: &str) -> Command {
         let programs =
             std::env::var("STEADY_TEST_POSTGRES_PROGRAMS").expect("scripts/test sets it");
-        let (folder, mut command) =
-            (self.folder.path(), Command::new(Path::new(&programs).join(name)));
+        let folder = self.folder.path();
+        let mut command = Command::new(Path::new(&programs).join(name));
         let owner = folder.metadata().unwrap();
         command.current_dir(folder).uid(owner.uid()).gid(owner.gid()).args(["-D", "data"]);
         command

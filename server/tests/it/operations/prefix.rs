@@ -25,7 +25,8 @@ fn every_link_stays_under_the_prefix_and_leads_somewhere() {
         server.client.get(server.url(&format!("/ci/steady/{PROJECT}/search?q={}", sha(1)))).send();
     assert_eq!(found.unwrap().url().path(), commit);
 
-    let (mut seen, mut to_visit) = (BTreeSet::new(), vec!["/ci/steady".to_owned()]);
+    let mut seen = BTreeSet::new();
+    let mut to_visit = vec!["/ci/steady".to_owned()];
     while let Some(path) = to_visit.pop() {
         let page = server.fetch(&server.url(&path));
         assert_eq!(page.status, 200, "{path}");

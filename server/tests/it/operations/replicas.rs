@@ -57,7 +57,8 @@ fn two_replicas_of_which_one_is_killed_answer_as_one_server() {
             .for_each(|(route, body)| assert!(alone.post(route, body.clone()).status < 300));
         std::thread::scope(|threads| {
             for (lane, sends) in sends.chunks(sends.len() / 4).enumerate() {
-                let (addresses, client) = (&addresses, &alone.client);
+                let addresses = &addresses;
+                let client = &alone.client;
                 threads.spawn(move || {
                     for (turn, (route, body)) in sends.iter().enumerate() {
                         let send = |to: usize| {

@@ -12,10 +12,8 @@ use crate::harness::*;
 /// An address that stays the same while the server behind it comes and goes.
 fn relay() -> (String, Arc<Mutex<Option<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, behind) = (
-        format!("http://{}", listener.local_addr().unwrap()),
-        Arc::<Mutex<Option<String>>>::default(),
-    );
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let behind = Arc::<Mutex<Option<String>>>::default();
     let target = behind.clone();
     let pump = |mut from: Box<dyn Read + Send>, mut to: Box<dyn Write + Send>| {
         std::thread::spawn(move || std::io::copy(&mut from, &mut to));
@@ -42,7 +40,8 @@ fn upload(folder: &Path, server: &str, arguments: &str) -> Command {
 fn uploads_are_spooled_while_the_server_is_away_and_sent_later() {
     let folder =
         folder_with(&[("a.xml", &junit("a b")), ("b.xml", &junit("c:fail")), ("bad.xml", "<")]);
-    let (server, (address, behind)) = (Server::start(Engine::Sqlite), relay());
+    let server = Server::start(Engine::Sqlite);
+    let (address, behind) = relay();
     let send = |to: &str, arguments: &str| {
         finish(&mut upload(folder.path(), to, &format!("--spool spool {arguments}")))
     };
@@ -82,7 +81,8 @@ fn uploads_are_spooled_while_the_server_is_away_and_sent_later() {
 
 #[test]
 fn a_closed_pipe_changes_neither_the_upload_nor_its_exit_code() {
-    let (server, folder) = (Server::start(Engine::Sqlite), folder_with(&[("a.xml", &junit("a"))]));
+    let server = Server::start(Engine::Sqlite);
+    let folder = folder_with(&[("a.xml", &junit("a"))]);
     for arguments in ["--dry-run", "no-such-*.xml"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);

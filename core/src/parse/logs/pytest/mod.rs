@@ -109,7 +109,8 @@ impl Runner for Pytest {
                 found.explain(test, failure);
             }
         }
-        let (progress, summary) = (self.named_in_progress, self.named_in_summary);
+        let progress = self.named_in_progress;
+        let summary = self.named_in_summary;
         let mut named = SummaryCounts {
             passed: progress.passed.max(summary.passed),
             failed: progress.failed.max(summary.failed),

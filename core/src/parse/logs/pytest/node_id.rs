@@ -6,8 +6,11 @@ const MAX_CANDIDATES: usize = 32;
 
 /// Every way to read `text` as an id and the rest, likeliest first.
 pub fn splits(text: &str) -> Vec<(&str, &str)> {
-    let (mut balanced, mut unbalanced) = (Vec::new(), Vec::new());
-    let (mut depth, mut has_parameters, mut in_group) = (0, false, false);
+    let mut balanced = Vec::new();
+    let mut unbalanced = Vec::new();
+    let mut depth = 0;
+    let mut has_parameters = false;
+    let mut in_group = false;
     let mut previous = b' ';
     for (index, byte) in text.bytes().chain([b' ']).enumerate() {
         match byte {
