@@ -70,8 +70,10 @@ pub fn is_identity(secret: &str) -> bool {
 pub async fn identify(app: &App, token: &str) -> WebResult<Identity> {
     let refuse = |why: &str| WebError::unauthorized(format!("the workflow's identity {why}"));
     // Its issuer says which keys to check it with, and nothing else is believed until then.
-    let unchecked =
-        insecure_decode::<Addressing>(token).map_err(|_| refuse("is not a JSON Web Token"))?;
+    let unchecked = insecure_decode::<Addressing>(token)
+        .ok()
+        .filter(|token| token.header.alg == Algorithm::RS256);
+    let unchecked = unchecked.ok_or_else(|| refuse("is not a JSON Web Token signed with RS256"))?;
     let Addressing { iss, aud } = unchecked.claims;
     let projects = app.config.projects.iter();
     let mut trusts =
@@ -80,9 +82,6 @@ pub async fn identify(app: &App, token: &str) -> WebResult<Identity> {
     let issuer = trusts.first().map(|trust| &trust.issuer).ok_or_else(|| {
         refuse("is from an issuer that no project trusts; set oidc in steady.toml, or STEADY_TOKEN")
     })?;
-    if unchecked.header.alg != Algorithm::RS256 {
-        return Err(refuse("is not signed with RS256"));
-    }
     let key = app.access.issuers.key(issuer, &unchecked.header.kid.unwrap_or_default()).await?;
     let claims = verify(token, key).map_err(|why| refuse(&why))?;
 

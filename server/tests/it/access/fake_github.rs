@@ -122,7 +122,10 @@ impl World {
         }
         self.access_token = format!("ghu_{:x}", fastrand::u64(..));
         self.refresh_token = format!("ghr_{:x}", fastrand::u64(..));
-        json!({"access_token": self.access_token, "refresh_token": self.refresh_token, "expires_in": 28800})
+        json!({
+            "access_token": self.access_token, "expires_in": 28800, "token_type": "bearer", "scope": "",
+            "refresh_token": self.refresh_token, "refresh_token_expires_in": 15_897_600,
+        })
     }
 }
 

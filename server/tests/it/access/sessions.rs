@@ -202,14 +202,14 @@ fn cookies_and_the_way_back_follow_public_url() {
     let server = Server::with_config(Engine::Sqlite, &config);
     let form = stepwise().post(server.url("/-/sign-in")).header("origin", "https://example.org");
     let set = header(&form.body(format!("token={TOKEN}")).send().unwrap(), "set-cookie");
-    assert!(set.ends_with("; Path=/ci; Max-Age=604800; HttpOnly; SameSite=Lax; Secure"), "{set}");
+    assert!(set.ends_with("; HttpOnly; SameSite=Lax; Secure; Path=/ci; Max-Age=604800"), "{set}");
     assert!(
         consent(&server.process.url).1.starts_with("https://example.org/ci/-/sign-in/callback?")
     );
 }
 
 #[test]
-fn a_throwaway_server_lets_its_own_user_triage() {
+fn a_temporary_server_lets_its_own_user_triage() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("report.xml"), junit("a:fail")).unwrap();
     let view = |more: &[&str]| {
