@@ -1,4 +1,4 @@
-//! Daily summaries of findings, small enough to keep for years.
+//! Daily summaries of an analysis, small enough to keep for years.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;

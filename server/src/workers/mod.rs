@@ -109,7 +109,7 @@ async fn work(service: Service) {
             remember_all(&service).await;
         }
         match analyse_all(&service, &mut timed_at).await {
-            // Uploads keep most of the machine; a request that needs findings does not wait for this.
+            // Uploads keep most of the machine; a request that needs an analysis does not wait here.
             Ok(took) => tokio::time::sleep((4 * took).min(took.max(MAX_REST))).await,
             Err(error) => tracing::error!(%error, "cannot judge the latest runs; will retry"),
         }

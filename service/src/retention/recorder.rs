@@ -1,4 +1,4 @@
-//! Puts findings into terms that outlive their runs: names and shas in place of ids.
+//! Puts an analysis into terms that outlive its runs: names and shas in place of ids.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};

@@ -1,6 +1,6 @@
 //! Deletes expired commits, each with all its runs or not at all.
 //!
-//! A commit goes in two steps. One pass takes its runs and stamps it, which is how ledgers hear of
+//! A commit goes in two steps. One pass takes its runs and stamps it, which is how windows hear of
 //! it; a later pass takes the bare row.
 
 use std::collections::HashSet;
