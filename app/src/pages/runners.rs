@@ -183,7 +183,9 @@ fn Evidence<'a>(cx: &'a PageContext, dirty: &'a [(RunIdx, Option<String>)]) -> A
             let failures = summary.failed_results.len();
             match analysis.trust(run) {
                 _ if summary.shows_a_machine_fault() => "An error that is the machine's".into(),
-                Trust::Void => format!("{} failed here only", count(failures, "test")),
+                Trust::UnrepeatedMassFailure => {
+                    format!("{} failed here only", count(failures, "test"))
+                }
                 _ if failures == 0 => "Failed here, then passed on another runner".into(),
                 _ => format!("{}, some seen on no other runner", count(failures, "failure")),
             }

@@ -49,12 +49,14 @@ struct CaseToClassify<'a> {
     excluded: Excluded,
 }
 
-/// How widely a test fails on one push: in this job, in other jobs alike, and in how many it passed.
-struct Push {
+/// How widely a test fails on one push.
+struct FailureSpread {
     /// The failed tries of this job's runs in a row.
     own: Vec<u32>,
+    /// The same for each other job history that fails alike, with its index.
     alike: Vec<(usize, Vec<u32>)>,
-    quiet: usize,
+    /// How many job histories ran the test and did not fail alike.
+    not_alike: usize,
 }
 
 impl CauseClassifier<'_> {
@@ -98,9 +100,9 @@ impl CauseClassifier<'_> {
                 event.kind == FailureKind::Together { total: true } && !indexed.on_main();
             return if is_total { Reason::NothingTested } else { reason };
         }
-        let (push, excluded) = self.push(&case);
+        let (spread, excluded) = self.spread(&case);
         if let Trust::Suspect(runner) = self.machines.trust[event.run]
-            && push.alike.is_empty()
+            && spread.alike.is_empty()
             && !self.machines.is_reproduced(event)
         {
             return Reason::BadRunner { name: self.machines.runners[runner].name.clone() };
@@ -109,11 +111,11 @@ impl CauseClassifier<'_> {
             return Reason::Added;
         }
         let case = CaseToClassify { excluded, ..case };
-        let reason = self.weigh(&case, &push);
+        let reason = self.weigh(&case, &spread);
         self.on_branch_later(&case, &reason).unwrap_or(reason)
     }
 
-    /// The reason for a failure that is no result.
+    /// The reason for a failure that a machine or a mass failure keeps from counting as a test's result.
     fn of_machine(&self, case: &CaseToClassify<'_>) -> Option<Reason> {
         let runs = case.job_history.map(|job_history| self.history.job_histories[job_history].runs);
         match self.machines.reason(case.indexed, case.event)? {
@@ -363,8 +365,9 @@ impl CauseClassifier<'_> {
     }
 
     /// What each job made of the test on a failure's push, and the history to leave out of its rates.
-    fn push(&self, case: &CaseToClassify<'_>) -> (Push, Excluded) {
-        let mut push = Push { own: vec![case.event.tries], alike: Vec::new(), quiet: 0 };
+    fn spread(&self, case: &CaseToClassify<'_>) -> (FailureSpread, Excluded) {
+        let mut spread =
+            FailureSpread { own: vec![case.event.tries], alike: Vec::new(), not_alike: 0 };
         let mut excluded = case.excluded.clone();
         let streak = self.alike_in_streak(case);
         for (index, job_history) in self.history.job_histories.iter().enumerate() {
@@ -374,34 +377,38 @@ impl CauseClassifier<'_> {
                 Some(_) if Some(index) == case.job_history && !streak.is_empty() => {
                     excluded.positions =
                         Some(streak[0].position..=streak[streak.len() - 1].position);
-                    push.own = streak.iter().map(|seen| seen.event.tries).collect();
+                    spread.own = streak.iter().map(|seen| seen.event.tries).collect();
                 }
-                Some(_) if Some(index) == case.job_history => push.own = tries,
+                Some(_) if Some(index) == case.job_history => spread.own = tries,
                 _ if Some(index) == case.job_history
                     || self.on_base(case, Some(index)).is_some() => {}
-                Some(_) => push.alike.push((index, tries)),
-                None => push.quiet += 1,
+                Some(_) => spread.alike.push((index, tries)),
+                None => spread.not_alike += 1,
             }
         }
-        (push, excluded)
+        (spread, excluded)
     }
 
     /// Holds a failure against the test's history of passes and flakes.
-    fn weigh(&self, case: &CaseToClassify<'_>, push: &Push) -> Reason {
+    fn weigh(&self, case: &CaseToClassify<'_>, spread: &FailureSpread) -> Reason {
         let history = self.history;
         let rates = history.rates(
             |other| other == case.event.signature,
             &(case.base..=case.base),
             &case.excluded,
         );
-        let evidence =
-            evidence_against(&rates, (case.job_history, &push.own), &push.alike, push.quiet);
+        let evidence = evidence_against(
+            &rates,
+            (case.job_history, &spread.own),
+            &spread.alike,
+            spread.not_alike,
+        );
         let before = case.job_history.map_or(Rate::default(), |job_history| rates[job_history]);
-        let runs = push.own.len();
-        let jobs = 1 + push.alike.len();
+        let runs = spread.own.len();
+        let jobs = 1 + spread.alike.len();
         let is_lone = runs == 1 && jobs == 1;
         let may_be_a_flake = case.event.kind == FailureKind::Plain && !case.event.is_unexplained;
-        // However rare a known flake is, one failure in its very words is likelier that than a new bug.
+        // However rare a known flake is, a lone failure with its signature is likelier a flake than a bug.
         let is_usual = if self.strict {
             evidence < MAX_STRICT_FLAKY_EVIDENCE
         } else {
@@ -433,7 +440,7 @@ impl CauseClassifier<'_> {
             () if evidence < NEW_EVIDENCE => Reason::TooLittleHistory { before, runs, jobs },
             () if is_lone && machine_only_failures.len() >= 2 => Reason::AmongMachineOnlyFailures,
             () if is_lone && case.indexed.on_main() => Reason::Unconfirmed { before },
-            () => Reason::Unexplained { before, runs, jobs },
+            () => Reason::ExceedsFlakeRate { before, runs, jobs },
         }
     }
 
@@ -457,7 +464,7 @@ impl CauseClassifier<'_> {
         if !episodes.show_flakiness() || !self.has_history(case) {
             return None;
         }
-        // If failures in these words have often turned out to be bugs, short ones may have been too.
+        // If failures with this signature have often turned out to be bugs, short ones may have been too.
         let breakages = case
             .job_history
             .iter()
@@ -520,9 +527,9 @@ impl CauseClassifier<'_> {
         }
         for (origin, events) in by_pull.into_iter().filter(|(_, events)| events.len() >= 2) {
             let excluded = Excluded { origin: Some(origin), ..Excluded::default() };
-            let track_of =
+            let job_history_of =
                 |event: &FailureEvent| history.job_history(history.run_index.runs[event.run].lane);
-            let job_histories: HashSet<usize> = events.iter().filter_map(track_of).collect();
+            let job_histories: HashSet<usize> = events.iter().filter_map(job_history_of).collect();
             let is_alike = |other| events.iter().any(|event| event.signature == other);
             let has_flaked =
                 history.flakes_like(|_| true, &excluded).iter().any(|(job_history, seen)| {
@@ -537,7 +544,7 @@ impl CauseClassifier<'_> {
                 continue;
             }
             for event in &events {
-                if track_of(event).is_some_and(|job_history| {
+                if job_history_of(event).is_some_and(|job_history| {
                     history.passed_too(history.job_histories[job_history].runs, *event)
                 }) {
                     reasons.insert(

@@ -63,7 +63,7 @@ pub fn stretches(values: &[f32]) -> Vec<Stretch> {
 }
 
 /// Whether a rise is one of several streaks at that level, as when a job's runners take turns.
-pub fn is_habit(values: &[f32], before: &Stretch, after: &Stretch) -> bool {
+pub fn has_two_speeds(values: &[f32], before: &Stretch, after: &Stretch) -> bool {
     let halfway = before.level.midpoint(after.level);
     let margin = ((after.level - before.level) / 4.0).max(2.0 * jitter(values));
     let mut streaks: Vec<Range<usize>> = Vec::new();

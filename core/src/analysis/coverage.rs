@@ -172,7 +172,7 @@ impl Analysis {
             .collect()
     }
 
-    /// A pull's last word from each job that it now skips, where that was a failure which blocks.
+    /// A pull's latest run of each job that it now skips, where that was a failure which blocks.
     fn failed_before_skip<'a>(
         &'a self,
         anchor: &IndexedRun,

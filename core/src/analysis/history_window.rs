@@ -39,7 +39,7 @@ pub struct FailedResult {
     pub retested: bool,
     /// What its failed tries took.
     pub seconds: f32,
-    /// Its text, or that of the error which poisoned the GPU before it, lays it on the machine.
+    /// Its text, or that of the error which poisoned the GPU before it, names a machine fault.
     pub machine_fault: Option<MachineFault>,
     /// The earlier failure of its run that poisoned the GPU.
     pub victim_of: Option<TestId>,

@@ -20,7 +20,7 @@ use crate::model::signature::Signature;
 pub enum Trust {
     Trusted,
     /// It had a mass failure that no other run repeats. The tests that it lost have no result.
-    Void,
+    UnrepeatedMassFailure,
     /// It ran on this runner while that was bad, so none of its results count.
     Suspect(usize),
 }
@@ -41,7 +41,11 @@ impl Machines {
         let neighbours = Neighbours::new(run_index);
         let groups = mass_failures::find(run_index, &neighbours);
         let trust_of = |groups: &Vec<MassGroup>| {
-            if groups.iter().all(|group| group.reproduced) { Trust::Trusted } else { Trust::Void }
+            if groups.iter().all(|group| group.reproduced) {
+                Trust::Trusted
+            } else {
+                Trust::UnrepeatedMassFailure
+            }
         };
         let mut trust = Vec::from_iter(groups.iter().map(trust_of));
         let machine_only_failures = runners::machine_only_failures(run_index, &trust);

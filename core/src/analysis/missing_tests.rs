@@ -102,7 +102,7 @@ impl Analysis {
         if on_pulls.len() >= MIN_PULLS || on_branch.is_empty() {
             let listed = on_pulls.iter().map(|runs| ran(runs) | self.tests_skipped_in(runs));
             tests = in_all_but(tests, on_pulls.len() / 10, listed);
-            // A runner that lost its GPU soon skips them on several pulls, which is no habit yet.
+            // A runner that lost its GPU soon skips them on several pulls, which must not make that usual.
             tests = in_all_but(tests, on_pulls.len() / 2, on_pulls.iter().map(ran));
         }
         Some(tests)

@@ -78,7 +78,7 @@ use crate::model::signature::Signature;
 use crate::text::glob::Glob;
 use machines::Machines;
 use memory::Past;
-use records::LanesHeld;
+use records::StoredLanes;
 use run_index::RunIndex;
 use trusted_runs::TrustedRuns;
 
@@ -187,7 +187,7 @@ impl Analysis {
             let past = memory.before(name, analysis.history_window.start, &analysis.renames);
             let records = analysis.analyse_branch(branch, &trusted, &past);
             let pushes = pushes::Pushes::new(&analysis.run_index, branch);
-            let analysed = records.iter().filter(|(_, record)| record.lanes != LanesHeld::None);
+            let analysed = records.iter().filter(|(_, record)| record.lanes != StoredLanes::None);
             let analysed = analysed.map(|(&subject, record)| (subject, record.clone())).collect();
             analysis.branches.push(BranchAnalysis { trusted, records, analysed, pushes, past });
         }

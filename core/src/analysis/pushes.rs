@@ -1,4 +1,4 @@
-//! A branch's runs grouped by the push that they tested, for what is learned from habit.
+//! A branch's runs grouped by the push that they tested, to learn which jobs usually run.
 
 use std::collections::BTreeMap;
 

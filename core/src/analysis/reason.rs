@@ -70,7 +70,7 @@ pub enum Reason {
     Added,
     NoHistory,
     /// More than flakiness explains. `jobs` failed alike, this one included.
-    Unexplained {
+    ExceedsFlakeRate {
         before: Rate,
         runs: usize,
         jobs: usize,
@@ -118,7 +118,7 @@ impl Reason {
             | Self::BadRunner { .. } => Cause::Infra,
             Self::BrokeHere { .. }
             | Self::Added
-            | Self::Unexplained { .. }
+            | Self::ExceedsFlakeRate { .. }
             | Self::MadeFlaky { .. } => Cause::New,
             Self::KnownFlake { .. } | Self::FlakedOnSameCode | Self::SuiteFlakes { .. } => {
                 Cause::Flaky
@@ -150,7 +150,7 @@ impl Reason {
     pub(super) fn is_lone_failure(&self) -> bool {
         matches!(
             self,
-            Self::Unexplained { runs: 1, jobs: 1, .. }
+            Self::ExceedsFlakeRate { runs: 1, jobs: 1, .. }
                 | Self::TooLittleHistory { runs: 1, jobs: 1, .. }
                 | Self::PassedOnSameCode { is_lone: true }
                 | Self::Unconfirmed { .. }
@@ -245,13 +245,13 @@ impl fmt::Display for Reason {
             Self::Unconfirmed { before } => {
                 write!(f, "{}. No other job or run confirms it yet.", record(*before))
             }
-            Self::MachineFault => write!(f, "The error lays it on the machine; run it again."),
+            Self::MachineFault => write!(f, "The error is a machine fault; run it again."),
             Self::BadRunner { name } => {
                 write!(f, "{name} is failing unrelated tests; run it again.")
             }
             Self::Added => write!(f, "This change adds the test."),
             Self::NoHistory => write!(f, "There is no passing run to compare it with yet."),
-            Self::Unexplained { before, runs, jobs } => {
+            Self::ExceedsFlakeRate { before, runs, jobs } => {
                 f.write_str(&comparison(*before, *runs, *jobs))
             }
             Self::MadeFlaky { runs, passes_outside } => write!(

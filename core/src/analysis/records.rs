@@ -60,11 +60,11 @@ impl Subject {
 
 /// Which lanes a record holds. A mass failure makes so many records that they cannot hold all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum LanesHeld {
+pub(super) enum StoredLanes {
     /// Only machines have failed it, so it is stable wherever it runs.
     None,
     /// Those in which it has failed.
-    Troubled,
+    WithFailures,
     /// Each in which it has a trusted result.
     All,
 }
@@ -79,7 +79,7 @@ pub struct Record {
     reasons: Vec<(RunIdx, Reason)>,
     /// What it adds to the evidence that outlasts the window, or that other tests share.
     pub(super) episodes: Vec<EpisodeInJob>,
-    pub(super) lanes: LanesHeld,
+    pub(super) lanes: StoredLanes,
 }
 
 /// The first flake of one episode in one job.
@@ -148,7 +148,7 @@ impl Analysis {
     pub fn record(&self, branch: BranchIdx, test: TestId) -> Arc<Record> {
         let known = &self.branches[branch];
         let events = match known.records.get(&Subject::Test(test)) {
-            Some(record) if record.lanes == LanesHeld::All => return record.clone(),
+            Some(record) if record.lanes == StoredLanes::All => return record.clone(),
             partial => partial.map_or(&[][..], |partial| &partial.events),
         };
         let inputs = Inputs {
@@ -162,7 +162,7 @@ impl Analysis {
         let reasons = known.records.get(&Subject::Test(test)).map(|record| record.reasons.clone());
         Arc::new(Record {
             reasons: reasons.unwrap_or_default(),
-            ..self.analyse(inputs, LanesHeld::All)
+            ..self.analyse(inputs, StoredLanes::All)
         })
     }
 
@@ -189,7 +189,7 @@ impl Analysis {
             events: events.to_vec(),
             reasons: reasons.map(|(event, reason)| (event.run, reason)).collect(),
             episodes: Vec::new(),
-            lanes: LanesHeld::None,
+            lanes: StoredLanes::None,
         })
     }
 
@@ -243,7 +243,7 @@ impl Analysis {
                 is_test: false,
                 known_from: None,
             };
-            records.insert(subject, Arc::new(self.analyse(inputs, LanesHeld::All)));
+            records.insert(subject, Arc::new(self.analyse(inputs, StoredLanes::All)));
         }
         records
     }
@@ -302,7 +302,7 @@ impl Analysis {
                     is_test: true,
                     known_from,
                 };
-                analysed.push((tests, self.analyse(inputs, LanesHeld::Troubled)));
+                analysed.push((tests, self.analyse(inputs, StoredLanes::WithFailures)));
             }
         }
         analysed
@@ -428,7 +428,7 @@ impl Analysis {
     }
 
     /// Makes the record of one subject.
-    fn analyse(&self, inputs: Inputs<'_>, wanted: LanesHeld) -> Record {
+    fn analyse(&self, inputs: Inputs<'_>, wanted: StoredLanes) -> Record {
         let Inputs { trusted_runs, events, branch, past, is_test, known_from } = inputs;
         let machines = &self.machines;
         let strict = self.settings.strict;
@@ -471,9 +471,9 @@ impl Analysis {
             breakages::find(&mut history, branch);
         }
         // The list of flaky tests says where each is clean.
-        let lanes = if history.has_flakes() { LanesHeld::All } else { wanted };
+        let lanes = if history.has_flakes() { StoredLanes::All } else { wanted };
         let is_held = |&index: &usize| match lanes {
-            LanesHeld::All => !history.job_histories[index].runs.all.is_empty(),
+            StoredLanes::All => !history.job_histories[index].runs.all.is_empty(),
             _ => {
                 !history.job_histories[index].observations.is_empty()
                     || history.job_histories[index].remembered.is_some()

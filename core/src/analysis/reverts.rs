@@ -33,7 +33,7 @@ pub enum Revert {
 pub struct Reverts(Vec<usize>);
 
 impl Reverts {
-    pub fn pushes(commits: &[Arc<Commit>]) -> Self {
+    pub fn find(commits: &[Arc<Commit>]) -> Self {
         let is_revert = |&index: &usize| {
             commits[index].title.as_ref().is_some_and(|title| REVERT.is_match(title))
         };

@@ -234,8 +234,8 @@ impl<T: Eq + std::hash::Hash> Numbering<T> {
 /// A job's shard.
 type Part = (JobId, Option<u32>);
 
-/// Where logs name only failures, a run stands for every test that its job has named. Beside those
-/// is the most that it has run.
+/// For each shard whose logs name only failures: every test that it has named, which a run is taken
+/// to have run, and its largest count of tests in one run.
 fn implied_sets(runs: &[(&CommitRuns, &Arc<RunSummary>)]) -> HashMap<Part, (Arc<TestSet>, u32)> {
     let partial = runs.iter().map(|(_, summary)| &summary.run).filter(|run| run.implies_passes());
     let mut sets: HashMap<_, (TestSet, u32)> =
@@ -301,7 +301,7 @@ impl<'a> BranchMap<'a> {
         let tracked_branch = |(name, commits): (&str, HashMap<_, &Arc<Commit>>)| {
             let mut commits: Vec<_> = commits.into_values().cloned().collect();
             commits.sort_by(|a, b| a.order().cmp(&b.order()));
-            TrackedBranch { name: name.into(), reverts: Reverts::pushes(&commits), commits }
+            TrackedBranch { name: name.into(), reverts: Reverts::find(&commits), commits }
         };
         let tracked = commits.into_iter().filter(|(name, _)| settings.tracks(name));
         let mut tracked_branches: Vec<TrackedBranch> = tracked.map(tracked_branch).collect();

@@ -65,7 +65,7 @@ pub fn machine_only_failures(run_index: &RunIndex, trust: &[Trust]) -> Vec<Vec<S
         again: bool,
         elsewhere: bool,
     }
-    let sound = || run_index.iter().filter(|&(run, _)| trust[run] != Trust::Void);
+    let sound = || run_index.iter().filter(|&(run, _)| trust[run] != Trust::UnrepeatedMassFailure);
     let mut seen = HashMap::<(TestId, Signature), Seen>::default();
     let mut by_job = HashMap::<JobId, usize>::default();
     let mut by_machine = HashMap::default();
@@ -147,7 +147,8 @@ pub fn find(
                 || (indexed.on_main() && tip.is_some_and(|&tip| tip > indexed.position))
                 || indexed.run().standing.passed_on_rerun
                 || indexed.run().counts.failed == 0;
-            let looks_dirty = machine_only_failures[run].len() >= 2 || trust[run] == Trust::Void;
+            let looks_dirty =
+                machine_only_failures[run].len() >= 2 || trust[run] == Trust::UnrepeatedMassFailure;
             dirty[run] = (can_tell && looks_dirty)
                 || runner_failures.contains_key(&run)
                 || cleared_elsewhere.contains(&run)

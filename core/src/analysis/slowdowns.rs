@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::change_points::{Stretch, is_habit, stretches};
+use super::change_points::{Stretch, has_two_speeds, stretches};
 use crate::model::ids::TestId;
 use crate::stats::median;
 
@@ -127,7 +127,7 @@ fn slowdowns_of(test: TestId, timings: &[Timing], paces: &[f32]) -> Vec<Slowdown
         let is_slowdown = after.start_is_known
             && is_much_slower(before.level.exp(), after.level.exp())
             && is_much_slower(seconds_before, seconds_after)
-            && !is_habit(&values, before, after);
+            && !has_two_speeds(&values, before, after);
         let fast = (before.level + MIN_RATIO.ln()).min((before.level + after.level) / 2.0);
         is_slowdown.then(|| Slowdown {
             test,

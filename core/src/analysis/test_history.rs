@@ -40,7 +40,7 @@ pub enum FailureKind {
     },
     /// It is part of a mass failure that no other run repeats, and so no result.
     Lost,
-    /// Its message lays it on the machine, so it is no result.
+    /// Its message names a machine fault, so it does not count as the test's result.
     Machine,
     /// It comes on one runner only, so it is no result.
     Runner,

@@ -114,7 +114,8 @@ pub fn test_days(analysis: &Analysis, record: &Record) -> BTreeMap<i64, TestTota
     let mut days = BTreeMap::<i64, TestTotals>::new();
     for event in &record.events {
         let indexed = &analysis.runs()[event.run];
-        let is_own_fault = event.kind.is_result() && analysis.trust(event.run) <= Trust::Void;
+        let is_own_fault =
+            event.kind.is_result() && analysis.trust(event.run) <= Trust::UnrepeatedMassFailure;
         if flaked.contains(&event.run) {
             days.entry(indexed.run().at.day()).or_default().flakes += 1;
         } else if event.hard && is_own_fault && indexed.on_main() {

@@ -15,7 +15,7 @@ use crate::model::run::Run;
 
 /// A job is usual if it ran on nine in ten of so many pushes.
 pub const RECENT_PUSHES: u32 = 20;
-/// Fewer pushes of the commit's own kind show no habit, so the branch's make up the number.
+/// Fewer pushes of the commit's own kind do not show what is usual, so the branch's make up the number.
 const MIN_PUSHES: u32 = 5;
 /// With the branch's, so many are enough. One is for a leg of a matrix that has started.
 const MIN_PUSHES_WITH_BRANCH: u32 = 3;
@@ -129,7 +129,7 @@ impl Analysis {
     }
 }
 
-/// The pushes that can teach a habit, each with its bit. One pull's many would teach its own.
+/// The pushes to learn the usual jobs from, each with its bit: one per change, so no pull dominates.
 fn sample<'a>(
     newest_first: impl Iterator<Item = &'a Push>,
 ) -> impl Iterator<Item = (u64, &'a Push)> {

@@ -105,7 +105,9 @@ fn lane_timings(project: &ProjectContext, branch: BranchIdx) -> Vec<LaneTimings<
         .filter(|(_, indexed)| indexed.on_main() && indexed.branch == branch)
     {
         // A bad runner's passes are as fast as any, and leaving them out would misplace a start.
-        if project.analysis.trust(run) != Trust::Void && indexed.run().counts.passed > 0 {
+        if project.analysis.trust(run) != Trust::UnrepeatedMassFailure
+            && indexed.run().counts.passed > 0
+        {
             lanes.entry(indexed.lane).or_default().push(indexed);
         }
     }

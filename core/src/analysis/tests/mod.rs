@@ -98,7 +98,7 @@ fn a_regression_has_its_culprit_range_and_a_pass_closes_it() {
 }
 
 #[test]
-fn the_commits_of_one_spell_do_not_excuse_each_other() {
+fn the_commits_of_one_streak_do_not_excuse_each_other() {
     let mut story = Story::default();
     story.main("", "f*FF.");
     let first = story.history_window.by_commit[&CommitId(22)].summaries[0].run.clone();

@@ -14,7 +14,7 @@ fn workflow(name: &str, filter: &str) -> String {
 }
 
 /// Earlier pulls, all of which ran the workflows CI and GPU.
-fn teach_habit(server: &Server, branch: &str) {
+fn send_usual_runs(server: &Server, branch: &str) {
     for number in 101..=106 {
         let checks =
             [("CI", "ci.yml"), ("GPU", "gpu.yml")].map(|(name, file)| json!({"name": "check", "workflow": name, "workflow_file": file, "state": "passed"}));
@@ -36,7 +36,7 @@ fn gitea_shows_that_a_filter_leaves_out_a_pull() {
     repository.commit(".gitea/workflows/ci.yml", &workflow("CI", "paths: ['**']"), "");
     repository.commit(".gitea/workflows/gpu.yml", &workflow("GPU", "paths: ['src/**']"), "");
     let server = Server::with_config(Engine::Sqlite, &repository.config(Some("GITEA_TOKEN")));
-    teach_habit(&server, "main");
+    send_usual_runs(&server, "main");
     repository.commit("docs/guide.md", "Words", "docs");
     repository.post("/pulls", json!({"head": "docs", "base": "main", "title": "Docs"}));
     repository.runner().run("RESULT_SUCCESS", "", None);
@@ -47,7 +47,7 @@ fn gitea_shows_that_a_filter_leaves_out_a_pull() {
 fn only_a_filter_on_the_base_excuses_a_workflow_that_never_starts() {
     let github = FakeGithub::start();
     let server = Server::start(Engine::Sqlite);
-    teach_habit(&server, "stable");
+    send_usual_runs(&server, "stable");
     let path = ".github/workflows/gpu.yml";
     let changes = [
         json!({"filename": "docs/guide.md"}),
