@@ -68,8 +68,11 @@ fn header(response: &Response, name: &str) -> String {
 
 /// As a browser would send it back.
 #[track_caller]
+/// The cookie that a response sets. Those that it removes are empty, and come in any order.
 fn cookie(response: &Response) -> String {
-    header(response, "set-cookie").split(';').next().unwrap().into()
+    let headers = response.headers().get_all("set-cookie").iter();
+    let mut cookies = headers.map(|set| set.to_str().unwrap().split(';').next().unwrap());
+    cookies.find(|cookie| !cookie.ends_with('=')).unwrap().into()
 }
 
 fn from_own_page(request: RequestBuilder) -> RequestBuilder {
