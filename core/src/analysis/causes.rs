@@ -404,8 +404,12 @@ impl CauseClassifier<'_> {
             spread.not_alike,
         );
         let before = case.job_history.map_or(Rate::default(), |job_history| rates[job_history]);
-        let runs = spread.own.len();
-        let jobs = 1 + spread.alike.len();
+        // A job's nightlies have a history of their own, but are runs of the same job.
+        let job_of = |index: usize| history.job_histories[index].runs.lane.job;
+        let (same_job, other_jobs): (Vec<_>, Vec<_>) =
+            spread.alike.iter().partition(|(index, _)| job_of(*index) == case.indexed.lane.job);
+        let runs = spread.own.len() + same_job.iter().map(|(_, tries)| tries.len()).sum::<usize>();
+        let jobs = 1 + HashSet::from_iter(other_jobs.iter().map(|(index, _)| job_of(*index))).len();
         let is_lone = runs == 1 && jobs == 1;
         let may_be_a_flake = case.event.kind == FailureKind::Plain && !case.event.is_unexplained;
         // However rare a known flake is, a lone failure with its signature is likelier a flake than a bug.
@@ -476,7 +480,8 @@ impl CauseClassifier<'_> {
         }
         let here = case.job_history.map_or(Rate::default(), |job_history| rates[job_history]);
         let others = rates.iter().copied().sum::<Rate>().without(here);
-        let flaky_jobs = rates.iter().filter(|rate| rate.count > 0).count();
+        let flaked = history.job_histories.iter().zip(rates).filter(|(_, rate)| rate.count > 0);
+        let flaky_jobs = HashSet::from_iter(flaked.map(|(flaked, _)| flaked.runs.lane.job)).len();
         let is_too_seldom_run = here.total as f64 * evidence::prior(others) < 3.0;
         let in_job = history.episodes_in(case.indexed.lane, is_alike, &case.excluded).all;
         let past = history.past_flakes(is_alike, &case.excluded);

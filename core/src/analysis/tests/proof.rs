@@ -152,3 +152,28 @@ fn a_job_that_fails_with_no_error_on_its_base_too_has_tested_nothing() {
         [true; 2]
     );
 }
+
+#[test]
+fn the_pushes_and_nightlies_of_one_job_are_not_two_flaky_jobs() {
+    for (second, is_excused) in [("job=b", true), ("job=a event=schedule", false)] {
+        let mut story = Story::default();
+        let tip = story.main("job=a", ".F..F..F...");
+        story.main(second, "..F..F..F..");
+        story.main("job=seldom", "..");
+        let pull = story.pull(1, tip, "job=seldom", "F.");
+        assert_eq!(story.causes(&pull) == [Cause::Flaky], is_excused, "{second}");
+    }
+}
+
+#[test]
+fn a_push_and_a_nightly_that_fail_alike_are_two_runs_of_one_job() {
+    let mut story = Story::default();
+    story.main("job=a", &(ten_in_a_hundred() + "."));
+    story.main("job=a event=schedule", "*****");
+    let push = story.run(110, "job=a", "F.");
+    story.run(110, "job=a event=schedule", "F.");
+    let analysis = story.analyse();
+    let failures = analysis.failures([&push]);
+    let evidence = failures[0].reason.to_string();
+    assert!(evidence.contains("2 times in a row") && !evidence.contains("jobs"), "{evidence}");
+}
