@@ -70,6 +70,9 @@ enum Command {
     Import(transfer::ImportArgs),
 }
 
+/// Runs the command line. The runtime starts here: a future is compiled in the crate that awaits it,
+/// so awaiting this in `main.rs` would compile much of the server twice.
+#[tokio::main]
 pub async fn run() -> ExitCode {
     let cli = Cli::parse();
     let logging = match &cli.command {
