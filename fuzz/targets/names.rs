@@ -4,14 +4,15 @@
 
 use steady_ci::probes;
 use steady_core::derive::job_name;
+use steady_core::derive::placement::place;
 use steady_core::digest::Digest;
 use steady_core::expectations::filters;
 use steady_core::expectations::filters::Runner;
+use steady_core::model::devices;
 use steady_core::model::ids::ProjectName;
 use steady_core::model::params::{PARAMETERS, Params};
 use steady_core::model::signature::Signature;
 use steady_core::model::time::Time;
-use steady_core::model::{devices, job};
 use steady_core::text::markdown;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -23,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     params.to_pairs().iter().for_each(|(_, value)| steady_fuzz::check_name(value));
     let stored = serde_json::to_string(&params).unwrap();
     serde_json::from_str::<Params>(&stored).unwrap();
-    job::place(&params, &[]);
+    place(&params, &[]);
 
     job_name::read(text);
     devices::describe(text);
