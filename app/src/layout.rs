@@ -18,27 +18,6 @@ const LOGO: &str = concat!(
     r#"stroke="var(--surface)" stroke-width="1.6" stroke-linecap="round" stroke-linejoin="round"/></svg>"#,
 );
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tab {
-    Overview,
-    Trends,
-    Commits,
-    Nightlies,
-    Releases,
-    Pulls,
-    Delivery,
-    Targets,
-    Runners,
-    SwitchedOff,
-    Tests,
-    Flaky,
-    Regressions,
-    Failures,
-    Quarantine,
-    Durations,
-    Connection,
-}
-
 /// Each tab's pages, with their labels. The first stands for the tab.
 const TABS: [&[(Route<'_>, &str)]; 8] = [
     &[(Route::Overview, "Overview"), (Route::Trends, "Trends")],
