@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::change_points::{Stretch, has_two_speeds, stretches};
 use crate::model::ids::TestId;
+use crate::model::time::to_the_millisecond;
 use crate::stats::median;
 
 const MIN_RATIO: f32 = 1.2;
@@ -132,8 +133,8 @@ fn slowdowns_of(test: TestId, timings: &[Timing], paces: &[f32]) -> Vec<Slowdown
         is_slowdown.then(|| Slowdown {
             test,
             first_slow: timings[after.span.start].run as usize,
-            seconds_before: to_the_millisecond(seconds_before),
-            seconds_after: to_the_millisecond(seconds_after),
+            seconds_before: to_the_millisecond(seconds_before.into()),
+            seconds_after: to_the_millisecond(seconds_after.into()),
             runs_before: before.span.len(),
             runs_after: after.span.len(),
             recovered: stretches[step + 2..].iter().any(|later| later.level < fast),
@@ -146,10 +147,6 @@ fn is_much_slower(seconds_before: f32, seconds_after: f32) -> bool {
     // Keeps a rise of exactly the least size from being lost to rounding.
     let after = seconds_after * 1.000_01;
     after >= seconds_before * MIN_RATIO && after - seconds_before >= MIN_ADDED_SECONDS
-}
-
-fn to_the_millisecond(seconds: f32) -> f64 {
-    (f64::from(seconds) * 1000.0).round() / 1000.0
 }
 
 #[cfg(test)]

@@ -11,11 +11,11 @@ use steady_core::model::results::ResultSet;
 use steady_core::model::run::Run;
 use steady_core::model::time::{DAY_MS, Time};
 use steady_core::project::comparison::{Difference, NIGHTLY, NamedDifferences, Side, nightly_name};
-use steady_core::project::history::as_of_then;
+use steady_core::project::history::{TestedCommit, as_of_then};
 use steady_core::verdict::changes;
 use steady_core::verdict::changes::{Change, Changed, SLOWER_SECONDS};
 
-use super::history::{branch_tip, scheduled_runs, version_of, with_runs};
+use super::history::{branch_tip, scheduled_runs, tested_commit, version_of};
 use super::names::test_names;
 use crate::context::ProjectContext;
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ pub async fn comparison_side(project: &ProjectContext, name: &str, branch: &str)
             let name = steady_core::text::shorten(name, 80);
             Error::not_found(format!("there is no commit, tag, branch or nightly (such as {NIGHTLY}-2026-12-18) named `{name}`"))
         })?;
-    let mut runs = with_runs(project, vec![commit.clone()], None).await?.0.remove(0).runs;
+    let TestedCommit { commit, mut runs, .. } = tested_commit(project, commit, None, None).await?;
     // A fork or a pull may have run on the same commit, with other code merged in.
     if runs.iter().any(|run| run.history().is_some()) {
         runs.retain(|run| run.history().is_some());

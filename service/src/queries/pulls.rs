@@ -32,15 +32,23 @@ pub async fn list_pulls(
         .await
 }
 
-/// One pull, with at most so many `pushes`.
+/// One pull, with at most so many `pushes`. `None` if nothing was sent for it.
+pub async fn find_pull(
+    project: &ProjectContext,
+    number: u32,
+    pushes: usize,
+) -> Result<Option<PullRuns>> {
+    let pull = project.store().pull(project.id, number).await?;
+    Ok(with_pushes(project, Vec::from_iter(pull), pushes).await?.pop())
+}
+
+/// The same, where a missing pull is an error.
 pub async fn pull_by_number(
     project: &ProjectContext,
     number: u32,
     pushes: usize,
 ) -> Result<PullRuns> {
-    let pull = project.store().pull(project.id, number).await?;
-    let found = with_pushes(project, Vec::from_iter(pull), pushes).await?.pop();
-    found.ok_or_else(|| {
+    find_pull(project, number, pushes).await?.ok_or_else(|| {
         Error::not_found(format!("nothing was sent for pull {number} of {}", project.name))
     })
 }

@@ -11,7 +11,7 @@ use steady_core::verdict::readiness::Assessment;
 
 use super::history::{branch_history, tested_commit};
 use super::names::test_names;
-use super::pulls::with_pushes;
+use super::pulls::find_pull;
 use crate::context::ProjectContext;
 use crate::error::Result;
 
@@ -36,10 +36,7 @@ pub async fn find_candidate(
                 None => None,
             }
         }
-        CandidateName::Pull(number) => {
-            let pull = project.store().pull(project.id, number).await?;
-            with_pushes(project, Vec::from_iter(pull), 1).await?.pop().map(Candidate::from)
-        }
+        CandidateName::Pull(number) => find_pull(project, number, 1).await?.map(Candidate::from),
         CandidateName::Branch(name) => branch_history(project, Some(name), None, 1)
             .await?
             .0

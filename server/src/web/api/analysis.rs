@@ -3,6 +3,7 @@
 use axum::Json;
 use serde::Serialize;
 use steady_core::model::enums;
+use steady_core::model::time::to_the_millisecond;
 use steady_core::project::flaky::FlakyList;
 use steady_service::context::ProjectContext;
 use steady_service::queries::flaky::{FlakyFilter, flaky_list};
@@ -62,7 +63,7 @@ pub async fn flaky(
             target: (&job.target).into(),
             flakes: flaking.rate.count,
             runs: flaking.rate.total,
-            seconds_lost: (flaking.cost.seconds * 1000.0).round() / 1000.0,
+            seconds_lost: to_the_millisecond(flaking.cost.seconds),
             pulls_held: flaking.cost.pulls.iter().copied().collect(),
             first_seen: flaking.first_flake_at().map(|time| time.to_string()),
             last_seen: times().max().map(|time| time.to_string()),
@@ -123,7 +124,7 @@ pub async fn regressions(
             last_good: found.last_good.sha.to_string(),
             first_bad: found.first_bad.sha.to_string(),
             fixed_by: found.fixed_by.map(|commit| commit.sha.to_string()),
-            open: found.fixed_by.is_none() && !found.is_gone,
+            open: found.is_open(),
             runs: found.breakage.runs.len(),
             changed: changed
                 .map(|change| Changed {
@@ -162,14 +163,13 @@ pub async fn slowdowns(
     let (page, next) = pager.slice(all)?;
     let tests =
         test_names(&project, Vec::from_iter(page.iter().map(|slow| slow.found.test))).await?;
-    let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
     Ok(next.after(page.iter().map(|slow| Slowdown {
         test: (&tests[slow.found.test]).into(),
         job: project.jobs[slow.lane.job].name.clone(),
         target: (&project.jobs[slow.lane.job].target).into(),
         first_slow: slow.first_slow.commit.sha.to_string(),
-        seconds_before: rounded(slow.found.seconds_before),
-        seconds_after: rounded(slow.found.seconds_after),
+        seconds_before: slow.found.seconds_before,
+        seconds_after: slow.found.seconds_after,
         recovered: slow.found.recovered,
     })))
 }

@@ -6,6 +6,7 @@ use axum::Json;
 use serde::{Deserialize, Serialize};
 use steady_core::analysis::calendar::{SUMMARY_DAYS, date};
 use steady_core::digest::Digest;
+use steady_core::model::time::to_the_millisecond;
 use steady_service::context::ProjectContext;
 use steady_service::queries::names::test_by_key;
 use steady_service::queries::trends::open_trends;
@@ -80,7 +81,7 @@ pub async fn jobs(
         target: (&jobs[job].target).into(),
         runs: totals.runs,
         passed_runs: totals.passed_runs,
-        mean_seconds: totals.mean_seconds().map(|seconds| (seconds * 1000.0).round() / 1000.0),
+        mean_seconds: totals.mean_seconds().map(to_the_millisecond),
         tests: totals.tests,
         results: totals.results,
         failed_results: totals.failed_results,
